@@ -1,0 +1,62 @@
+// For each query descriptor, the two nearest candidates (src/planar/nearest).
+#include "features.cuh"
+
+constexpr int INDEX_BITS = 13, QUERIES = 8, WARPS = 8;
+
+// Each is a squared distance above an index.
+struct Neighbours {
+    u32 first, second;
+};
+
+DEVICE Neighbours merged(Neighbours a, Neighbours b) {
+    return {min(a.first, b.first), min(max(a.first, b.first), min(a.second, b.second))};
+}
+
+DEVICE int dot(const Descriptor& a, const Descriptor& b) {
+    int sum = 0;
+#pragma unroll
+    for (int at = 0; at < 4; at++) {
+        const int4 p = a.parts[at], q = b.parts[at];
+        sum = __dp4a(p.x, q.x, __dp4a(p.y, q.y, __dp4a(p.z, q.z, __dp4a(p.w, q.w, sum))));
+    }
+    return sum;
+}
+
+// A block takes eight queries. Each thread holds a candidate in registers and meets all eight.
+KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_count,
+                         const Descriptor* __restrict__ candidates, const u32* __restrict__ count,
+                         Neighbours* __restrict__ found) {
+    __shared__ Descriptor queries[QUERIES];
+    __shared__ int lengths[QUERIES];
+    __shared__ Neighbours partial[QUERIES][WARPS * WARP];
+    const u32 thread = thread_in_block(), first = blockIdx.x * QUERIES;
+    if (thread < QUERIES) {
+        const Descriptor query = queries[thread] = all_queries[min(first + thread, query_count - 1)];
+        lengths[thread] = dot(query, query);
+    }
+    __syncthreads();
+
+    Neighbours own[QUERIES];
+#pragma unroll
+    for (int q = 0; q < QUERIES; q++) own[q] = {~0u, ~0u};
+    for (u32 index = thread; index < *count; index += WARPS * WARP) {
+        const Descriptor candidate = candidates[index];
+        const int length = dot(candidate, candidate);
+#pragma unroll
+        for (int q = 0; q < QUERIES; q++) {
+            const u32 distance = lengths[q] + length - 2 * dot(queries[q], candidate);
+            own[q] = merged(own[q], {distance << INDEX_BITS | index, ~0u});
+        }
+    }
+#pragma unroll
+    for (int q = 0; q < QUERIES; q++) partial[q][thread] = own[q];
+    __syncthreads();
+
+    // Each warp now gathers one query.
+    Neighbours best = {~0u, ~0u};
+    for (int at = lane(); at < WARPS * WARP; at += WARP) best = merged(best, partial[threadIdx.y][at]);
+    for (int distance = WARP / 2; distance; distance /= 2)
+        best = merged(best, {__shfl_xor_sync(ALL_LANES, best.first, distance),
+                             __shfl_xor_sync(ALL_LANES, best.second, distance)});
+    if (lane() == 0 && first + threadIdx.y < query_count) found[first + threadIdx.y] = best;
+}

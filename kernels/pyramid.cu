@@ -1,0 +1,37 @@
+// Builds every level of the pyramid in one pass over the frame (src/pyramid).
+#include "picture.cuh"
+#include "pyramid.cuh"
+
+// A block of 32 x 8 threads takes 64 x 64 pixels down to one.
+KERNEL void build_pyramid(Picture source, Pyramid pyramid) {
+    constexpr int SIDE = 64, THREADS = 256;
+    __shared__ u8 tiles[2][SIDE][SIDE];
+    const auto put = [&](int level, int at, u8 value) {
+        const int side = SIDE >> level, i = at % side, j = at / side;
+        const int x = blockIdx.x * side + i, y = blockIdx.y * side + j;
+        const Level own = pyramid.levels[level];
+        tiles[level % 2][j][i] = value;
+        if (x < own.width && y < own.height) own.pixels[y * own.width + x] = value;
+    };
+    specialised(source, [&](const Picture& in) {
+        float luma[SIDE * SIDE / THREADS];
+#pragma unroll
+        for (int step = 0; step < SIDE * SIDE / THREADS; step++) {
+            const int at = step * THREADS + thread_in_block();
+            luma[step] = load_luma(in, min(int(blockIdx.x) * SIDE + at % SIDE, in.width - 1),
+                                   min(int(blockIdx.y) * SIDE + at / SIDE, in.height - 1));
+        }
+#pragma unroll
+        for (int step = 0; step < SIDE * SIDE / THREADS; step++)
+            put(0, step * THREADS + thread_in_block(), quantise(luma[step] * 255.0f, 255.0f));
+    });
+#pragma unroll
+    for (int level = 1; level < LEVELS; level++) {
+        __syncthreads();
+        const int side = SIDE >> level;
+        for (int at = thread_in_block(); at < side * side; at += THREADS) {
+            const u8* block = &tiles[(level - 1) % 2][at / side * 2][at % side * 2];
+            put(level, at, (block[0] + block[1] + block[SIDE] + block[SIDE + 1] + 2) / 4);
+        }
+    }
+}

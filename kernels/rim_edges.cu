@@ -1,0 +1,70 @@
+// Sub-pixel edges along rays across a guessed outline (src/probe/edges).
+#include "pyramid.cuh"
+
+constexpr int RAYS = 128, DEPTH = 6, SAMPLES = 64, RAYS_IN_BLOCK = 4;
+constexpr float SPACING = 0.7f, STRAND_GAP = 1.2f, FAINTEST = 0.5f;
+
+struct Ring {
+    float centre[2], shape[4], radius;
+    int level, span[2];
+};
+
+struct Edges {
+    float offsets[DEPTH][RAYS], strengths[DEPTH][RAYS], visible[RAYS];
+};
+
+// A thread for each sample of each ray of ring blockIdx.y.
+KERNEL void find_edges(Pyramid pyramid, const Ring* __restrict__ rings,
+                       const float* __restrict__ directions, Edges* __restrict__ all_edges) {
+    __shared__ float all_sums[RAYS_IN_BLOCK][SAMPLES], all_across[RAYS_IN_BLOCK][SAMPLES];
+    __shared__ float all_strengths[RAYS_IN_BLOCK][SAMPLES];
+    float *sums = all_sums[threadIdx.y], *across = all_across[threadIdx.y];
+    float* strengths = all_strengths[threadIdx.y];
+    const Ring ring = rings[blockIdx.y];
+    Edges& edges = all_edges[blockIdx.y];
+    const int at = threadIdx.x, ray = blockIdx.x * RAYS_IN_BLOCK + threadIdx.y;
+    float offset = float(at - SAMPLES / 2) * SPACING;
+
+    float strands[3];
+#pragma unroll
+    for (int side = 0; side < 3; side++) {
+        const float c = directions[ray], s = directions[RAYS + ray];
+        const float along = ring.radius + offset, aside = float(side - 1) * STRAND_GAP;
+        const float x = along * c - aside * s, y = along * s + aside * c;
+        const float value = sample(pick(pyramid.levels, ring.level),
+                                   ring.centre[0] + (ring.shape[0] * x + ring.shape[1] * y),
+                                   ring.centre[1] + (ring.shape[2] * x + ring.shape[3] * y));
+        // Outside the frame it is NaN, which no comparison passes.
+        strands[side] = value < 0.0f ? __int_as_float(0x7fc00000) : value;
+    }
+    const float sum = sums[at] = strands[0] + strands[1] + strands[2];
+    across[at] = strands[2] - strands[0];
+    if (at == SAMPLES / 2) edges.visible[ray] = sum == sum;
+    __syncthreads();
+
+    float strength = 0.0f;
+    if (at >= ring.span[0] && at <= ring.span[1]) {
+        const auto slope = [&](int i) {
+            return (2.0f * (sums[i + 1] - sums[i - 1]) + (sums[i + 2] - sums[i - 2])) *
+                   (1.0f / (24.0f * SPACING));
+        };
+        const float before = fabsf(slope(at - 1)), here = fabsf(slope(at));
+        const float after = fabsf(slope(at + 1));
+        const float tilt =
+            fabsf(across[at - 1] + across[at] + across[at + 1]) * (1.0f / (6.0f * STRAND_GAP));
+        if (here > FAINTEST && here > before && here >= after && tilt < 0.4f * here) {
+            offset += 0.5f * SPACING * (after - before) / (2.0f * here - before - after);
+            strength = slope(at);
+        }
+    }
+    const float own = strengths[at] = fabsf(strength);
+    __syncthreads();
+
+    // Samples without an edge rank last, and so fill the places that are left.
+    int rank = 0;
+    for (int other = 0; other < SAMPLES; other++)
+        rank += strengths[other] > own || (strengths[other] == own && other < at);
+    if (rank >= DEPTH) return;
+    edges.offsets[rank][ray] = own > 0.0f ? offset : 0.0f;
+    edges.strengths[rank][ray] = strength;
+}

@@ -1,0 +1,172 @@
+//! The CUDA device and its modules. The driver is loaded at run time, so none is needed to build.
+
+mod memory;
+mod picture;
+mod stream;
+
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::{CudaContext, DriverError, result};
+pub(crate) use memory::{DeviceBuffer, Mirrored, Pinned};
+pub(crate) use picture::DeviceFrame;
+pub(crate) use stream::{Event, Launch, Stream};
+
+use crate::{Error, Result};
+
+/// The oldest architecture that the PTX is built for.
+const OLDEST: (i32, i32) = (6, 1);
+
+/// The embedded PTX of `kernels/NAME.cu`.
+macro_rules! ptx {
+    ($name:literal) => {
+        $crate::backend::cuda::Ptx {
+            name: $name,
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/ptx/", $name, ".ptx")),
+        }
+    };
+}
+pub(crate) use ptx;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ptx {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+impl From<DriverError> for Error {
+    // Formatting a `DriverError` calls into the driver, which may be what has just failed.
+    fn from(DriverError(code): DriverError) -> Self {
+        Self::Gpu(match code {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                "the GPU is out of memory; lower engine.slots or use the cpu backend".into()
+            }
+            CUresult::CUDA_ERROR_NO_DEVICE => "the NVIDIA driver sees no GPU".into(),
+            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                "libcuda is the toolkit's stub; take its folder off the library path".into()
+            }
+            CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+                "the NVIDIA driver is too old; install version 525 or later".into()
+            }
+            _ => format!("the GPU failed with {code:?}"),
+        })
+    }
+}
+
+struct Module(sys::CUmodule);
+
+// SAFETY: a module handle is valid on any thread in which its context is current.
+unsafe impl Send for Module {}
+
+/// A loaded kernel, which keeps its device open.
+pub(crate) struct Kernel {
+    function: sys::CUfunction,
+    _gpu: Arc<Gpu>,
+}
+
+// SAFETY: a function handle is immutable, and valid on any thread in which its context is current.
+unsafe impl Send for Kernel {}
+
+pub(crate) struct Gpu {
+    context: Arc<CudaContext>,
+    name: String,
+    modules: Mutex<Vec<(&'static str, Module)>>,
+}
+
+impl Gpu {
+    /// The primary context of the first visible device.
+    pub fn open() -> Result<Arc<Self>> {
+        require_driver()?;
+        Self::new(CudaContext::new(0)?)
+    }
+
+    /// # Safety
+    ///
+    /// `context` must be valid, and outlive the result and all that is made from it.
+    pub unsafe fn borrow(context: sys::CUcontext) -> Result<Arc<Self>> {
+        require_driver()?;
+        let mut device = 0;
+        // SAFETY: the caller vouches for the context, and `device` outlives the call that fills it.
+        let context = unsafe {
+            result::ctx::set_current(context)?;
+            sys::cuCtxGetDevice(&raw mut device).result()?;
+            CudaContext::from_raw_context(device as usize, device, context)?
+        };
+        // cudarc destroys the context with its last handle, so one handle is never dropped.
+        std::mem::forget(context.clone());
+        Self::new(context)
+    }
+
+    fn new(context: Arc<CudaContext>) -> Result<Arc<Self>> {
+        // SAFETY: nothing is allocated through cudarc's tracked types; our own events order streams.
+        unsafe { context.disable_event_tracking() };
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        if (major, minor) < OLDEST {
+            return Err(Error::Gpu(format!(
+                "{name} has compute capability {major}.{minor}, and {}.{} is needed",
+                OLDEST.0, OLDEST.1
+            )));
+        }
+        Ok(Arc::new(Self { context, name, modules: Mutex::default() }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[cfg(test)]
+    pub fn raw_context(&self) -> sys::CUcontext {
+        self.context.cu_ctx()
+    }
+
+    fn bind(&self) -> Result<()> {
+        Ok(self.context.bind_to_thread()?)
+    }
+
+    /// Finds kernels by name, and loads their module if this is its first use.
+    pub fn kernels<const N: usize>(
+        self: &Arc<Self>,
+        ptx: Ptx,
+        names: [&CStr; N],
+    ) -> Result<[Kernel; N]> {
+        self.bind()?;
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let module = match modules.iter().find(|(loaded, _)| *loaded == ptx.name) {
+            Some((_, module)) => module.0,
+            None => {
+                let text = CString::new(ptx.text).expect("PTX is text");
+                // SAFETY: the image is NUL-terminated PTX.
+                let module = unsafe { result::module::load_data(text.as_ptr().cast()) }?;
+                modules.push((ptx.name, Module(module)));
+                module
+            }
+        };
+        let mut functions = [std::ptr::null_mut(); N];
+        for (function, name) in functions.iter_mut().zip(names) {
+            // SAFETY: modules stay loaded until the device, which each kernel holds, is dropped.
+            *function = unsafe { result::module::get_function(module, name.to_owned()) }?;
+        }
+        Ok(functions.map(|function| Kernel { function, _gpu: self.clone() }))
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        let _ = self.bind();
+        for (_, module) in self.modules.get_mut().unwrap_or_else(PoisonError::into_inner) {
+            // SAFETY: every kernel holds the device, so none is left.
+            let _ = unsafe { result::module::unload(module.0) };
+        }
+    }
+}
+
+/// cudarc panics on its first call if there is no driver.
+fn require_driver() -> Result<()> {
+    // SAFETY: this only loads the driver's library, whose initialisers have no preconditions.
+    if unsafe { sys::is_culib_present() } {
+        Ok(())
+    } else {
+        Err(Error::Gpu("no NVIDIA driver is installed (libcuda.so.1 was not found)".into()))
+    }
+}

@@ -1,0 +1,107 @@
+//! Where work runs: the CPU's SIMD lanes and threads, or a CUDA device.
+
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+mod pool;
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+pub(crate) use pool::{HostBuffer, Lease, Pool};
+
+use crate::Result;
+use crate::parameter::choices;
+
+choices! {
+    /// Which processor to use.
+    pub enum Backend {
+        /// CUDA if it works, and otherwise the CPU.
+        #[default]
+        Auto = "auto",
+        /// An NVIDIA GPU; an error if there is none.
+        Cuda = "cuda",
+        /// SIMD and threads.
+        Cpu = "cpu",
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Processor {
+    Cpu(cpu::Simd),
+    Cuda(Arc<cuda::Gpu>),
+}
+
+/// An open processor. Clones are cheap, and several engines may share one.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) processor: Processor,
+    fallback_reason: Option<String>,
+}
+
+impl Device {
+    /// Opens the first visible GPU or the CPU.
+    pub fn open(backend: Backend) -> Result<Self> {
+        let fallback_reason = match backend {
+            Backend::Cpu => None,
+            Backend::Cuda => return cuda::Gpu::open().map(Self::from),
+            Backend::Auto => match cuda::Gpu::open() {
+                Ok(gpu) => return Ok(gpu.into()),
+                Err(error) => Some(error.to_string()),
+            },
+        };
+        Ok(Self { processor: Processor::Cpu(cpu::Simd::detect()?), fallback_reason })
+    }
+
+    /// Works in the caller's `CUcontext`, which is never destroyed from here.
+    ///
+    /// # Safety
+    ///
+    /// The context must be valid and outlive this device, its engines and their frames.
+    pub unsafe fn with_cuda_context(context: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { cuda::Gpu::borrow(context.cast()) }.map(Self::from)
+    }
+
+    /// [`Backend::Cuda`] or [`Backend::Cpu`].
+    pub fn backend(&self) -> Backend {
+        match self.processor {
+            Processor::Cpu(_) => Backend::Cpu,
+            Processor::Cuda(_) => Backend::Cuda,
+        }
+    }
+
+    /// The GPU's model, or the CPU's SIMD level and thread count.
+    pub fn name(&self) -> String {
+        match &self.processor {
+            Processor::Cpu(simd) => {
+                format!("{}, {} threads", simd.name(), rayon::current_num_threads())
+            }
+            Processor::Cuda(gpu) => gpu.name().to_owned(),
+        }
+    }
+
+    /// Why [`Backend::Auto`] settled for the CPU.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.fallback_reason.as_deref()
+    }
+
+    /// Zeroed host memory that this device reads fastest: pinned, for a GPU.
+    pub fn host_memory(
+        &self,
+        bytes: usize,
+    ) -> Result<impl AsRef<[u8]> + AsMut<[u8]> + Send + Sync + use<>> {
+        HostBuffer::new(&self.processor, bytes)
+    }
+}
+
+impl From<Arc<cuda::Gpu>> for Device {
+    fn from(gpu: Arc<cuda::Gpu>) -> Self {
+        Self { processor: Processor::Cuda(gpu), fallback_reason: None }
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} ({})", self.backend(), self.name())
+    }
+}

@@ -1,0 +1,62 @@
+//! `owlight demo`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+
+use super::options::{OutputFlags, SettingFlags};
+use super::pump::Route;
+use super::tell;
+use crate::media::Picture;
+use crate::media::input::Producer;
+use crate::scene::{self, Scene, Size};
+use crate::{Device, Engine, Error, Result};
+
+const FRAMES: u64 = 180;
+const DEFAULT_OUTPUT: &str = "owlight-demo.mp4";
+
+#[derive(Args)]
+pub struct Demo {
+    /// The picture's size: WIDTHxHEIGHT, or a height such as 1080p.
+    #[arg(long, default_value = "720p")]
+    size: Size,
+    /// Also save the marker's picture, to try it with `owlight run --target`.
+    #[arg(long, value_name = "FILE.png")]
+    marker: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: OutputFlags,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+impl Demo {
+    pub fn execute(mut self) -> Result<()> {
+        let settings = self.settings.resolve(|settings| {
+            (settings.enhance.enabled, settings.probe.enabled, settings.overlay.latency) =
+                (true, true, true);
+            self.outputs.apply(settings);
+        })?;
+        let chose_output = !self.outputs.outputs.is_empty();
+        if !chose_output {
+            self.outputs.outputs.push(DEFAULT_OUTPUT.into());
+        }
+        let route = Route::check(&self.outputs, &settings, self.settings.config.clone())?;
+        let device = Device::open(settings.engine.backend)?;
+        let engine = Engine::with_targets(&device, &settings, vec![scene::target()?])?;
+        if let Some(path) = &self.marker {
+            scene::marker().save(path).map_err(|cause| Error::writing(path, cause))?;
+        }
+
+        let (scene, length) = (Scene::new(self.size), self.outputs.frames.unwrap_or(FRAMES));
+        let pictures = (0..length).map(move |number| {
+            let arrival = Instant::now();
+            Ok(Picture::numbered(scene.frame(number, &device)?, number, arrival))
+        });
+        route.pump(Path::new("demo"), Box::new(Producer::start(Some(length), pictures)), engine)?;
+        if !chose_output {
+            tell(format_args!("wrote {DEFAULT_OUTPUT}"));
+        }
+        Ok(())
+    }
+}

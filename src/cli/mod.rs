@@ -1,0 +1,76 @@
+//! The command line: one file for each subcommand.
+
+mod bench;
+mod demo;
+mod doctor;
+mod options;
+mod progress;
+mod pump;
+mod run;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{Error, Result};
+
+/// Real-time video enhancement and tracking, on an NVIDIA GPU or on the CPU.
+#[derive(Parser)]
+#[command(name = "owlight", version, args_override_self = true, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Enhance a video or a still, and track light probes and planar targets in it.
+    Run(run::Run),
+    /// Render a night scene and run all three stages on it.
+    Demo(demo::Demo),
+    /// Measure throughput and latency on the demo scene.
+    Bench(bench::Bench),
+    /// Show the GPU, SIMD level, decoders and encoders, and what to install for any that is missing.
+    Doctor,
+    /// Print a shell's completion script.
+    Completions {
+        /// The shell to write it for.
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the program. Its status is 0 when done, 1 on failure, and 2 for wrong usage or settings.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(run) => run.execute(),
+        Command::Demo(demo) => demo.execute(),
+        Command::Bench(bench) => bench.execute(),
+        Command::Doctor => doctor::execute(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "owlight", &mut script);
+            print(String::from_utf8_lossy(&script))
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    tell(format_args!("owlight: {error}"));
+    ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if nobody listens.
+fn tell(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A line on standard output.
+fn print(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::writing(Path::new("standard output"), cause))
+        }
+        _ => Ok(()),
+    }
+}

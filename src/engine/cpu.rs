@@ -1,0 +1,142 @@
+//! Slots on the CPU, where each step is done by the time it returns.
+
+use std::time::Instant;
+
+use super::slot::{Outcome, Parts, Slot};
+use super::{Job, Stage};
+use crate::backend::cpu::Simd;
+use crate::backend::{Lease, Pool, Processor};
+use crate::enhance::{self, CpuEnhancer, measure};
+use crate::frame::View;
+use crate::overlay::{self, Shape};
+use crate::pyramid::Pyramid;
+use crate::{Format, Frame, Layout, Result, planar, probe};
+
+pub(super) struct CpuSlot {
+    simd: Simd,
+    format: Format,
+    pool: Pool,
+    pictures: bool,
+    measure: bool,
+    input: Option<Frame>,
+    /// The picture, once a step has changed it. Until then the input stands for it.
+    changed: Option<Lease>,
+    pyramid: Option<Pyramid>,
+    marked: Instant,
+    outcome: Outcome,
+}
+
+pub(super) fn parts(simd: Simd, format: &Format, job: &Job) -> Parts<CpuSlot> {
+    let (settings, pool) =
+        (&job.settings, Pool::new(Processor::Cpu(simd), Layout::standard(format).size(format)));
+    let slot = |_| CpuSlot {
+        simd,
+        format: *format,
+        pool: pool.clone(),
+        pictures: job.pictures,
+        measure: settings.enhance.measure,
+        input: None,
+        changed: None,
+        pyramid: job.tracks().then(|| Pyramid::new(format)),
+        marked: Instant::now(),
+        outcome: Outcome::default(),
+    };
+    Parts {
+        slots: (0..job.slots).map(slot).collect(),
+        enhancer: job
+            .enhances()
+            .then(|| enhance::on_cpu(simd, format, &settings.enhance, &job.mask)),
+        probe: settings
+            .probe
+            .enabled
+            .then(|| probe::CpuKernels::new(simd, format, &settings.probe)),
+        matcher: job
+            .matches()
+            .then(|| planar::CpuKernels::new(simd, format, &settings.matching, &job.targets)),
+    }
+}
+
+fn current<'a>(input: &'a Option<Frame>, changed: Option<&'a Lease>) -> Result<View<'a>> {
+    let input = input.as_ref().expect("a slot is loaded before its other steps");
+    match changed {
+        Some(bytes) => {
+            Ok(View::new(input.format(), Layout::standard(input.format()), bytes.as_ref()))
+        }
+        None => input.view(),
+    }
+}
+
+impl Slot for CpuSlot {
+    type Enhancer = Box<dyn CpuEnhancer>;
+    type Pyramid = Pyramid;
+    type ProbeKernels = probe::CpuKernels;
+    type MatchKernels = planar::CpuKernels;
+
+    fn load(&mut self, frame: Frame) -> Result<()> {
+        frame.view()?;
+        self.input = Some(frame);
+        Ok(())
+    }
+
+    fn enhance(&mut self, enhancer: &mut Self::Enhancer) -> Result<()> {
+        self.mark(None)?;
+        let (input, output) =
+            (current(&self.input, None)?, self.changed.insert(self.pool.lease()?));
+        // From inside the thread pool, each of the many passes forks without a sleep and a wake-up.
+        rayon::scope(|_| enhancer.apply(&input, output.as_mut()));
+        if self.measure {
+            let views = [input, current(&self.input, self.changed.as_ref())?];
+            self.outcome.histograms = Some(views.map(|view| measure::on_cpu(self.simd, &view)));
+        }
+        self.mark(Some(Stage::Enhance))
+    }
+
+    fn build_pyramid(&mut self) -> Result<()> {
+        let pyramid = self.pyramid.as_mut().expect("a job that tracks has pyramids");
+        let view = current(&self.input, self.changed.as_ref())?;
+        rayon::scope(|_| pyramid.build(self.simd, &view));
+        Ok(())
+    }
+
+    fn pyramid(&self) -> &Pyramid {
+        self.pyramid.as_ref().expect("a job that tracks has pyramids")
+    }
+
+    fn draw(&mut self, shapes: &[Shape], atlas: &[u8]) -> Result<()> {
+        let bytes = match &mut self.changed {
+            Some(bytes) => bytes,
+            None => {
+                let copy = self.changed.insert(self.pool.lease()?);
+                current(&self.input, None)?.copy_to(Layout::standard(&self.format), copy.as_mut());
+                copy
+            }
+        };
+        overlay::draw(self.simd, &self.format, bytes.as_mut(), shapes, atlas);
+        Ok(())
+    }
+
+    fn unload(&mut self) -> Result<()> {
+        let changed = self
+            .changed
+            .take()
+            .map(|bytes| Frame::new(self.format, Layout::standard(&self.format), bytes));
+        self.outcome.picture = changed.transpose()?.or(self.input.take()).filter(|_| self.pictures);
+        Ok(())
+    }
+
+    fn mark(&mut self, stage: Option<Stage>) -> Result<()> {
+        let previous = std::mem::replace(&mut self.marked, Instant::now());
+        if let Some(stage) = stage {
+            self.outcome.times.set(stage, self.marked - previous);
+        }
+        Ok(())
+    }
+
+    fn is_done(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn collect(&mut self) -> Result<Outcome> {
+        Ok(std::mem::take(&mut self.outcome))
+    }
+}

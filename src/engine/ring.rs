@@ -1,0 +1,203 @@
+//! The ring of slots for one format.
+//!
+//! The caller's thread loads and enhances a frame, which on CUDA only queues work. Trackers must
+//! wait for the device, so with several slots they run on a thread of their own, behind the
+//! caller's work on later frames.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
+
+use super::slot::{Parts, Slot};
+use super::tail::{Found, Tail};
+use super::{Finished, Job, StageTimes, cpu, cuda};
+use crate::backend::Processor;
+use crate::overlay::Designer;
+use crate::planar::Matcher;
+use crate::probe::Tracker;
+use crate::{Device, Error, Format, Frame, Measures, Result};
+
+/// A ring of either backend.
+pub(super) trait AnyRing: Send {
+    fn in_flight(&self) -> usize;
+
+    /// There must be a free slot.
+    fn submit(&mut self, frame: Frame, number: u64) -> Result<()>;
+
+    /// The oldest frame; none if there is none, or if it is not done and `wait` is false.
+    fn take(&mut self, wait: bool) -> Result<Option<Finished>>;
+}
+
+pub(super) fn build(device: &Device, format: &Format, job: &Job) -> Result<Box<dyn AnyRing>> {
+    let overlay = &job.settings.overlay;
+    let draws = job.pictures && (overlay.latency || overlay.enabled && job.tracks());
+    let designer = draws
+        .then(|| Designer::new(format, overlay, job.targets.iter().map(|target| &*target.name)));
+    Ok(match &device.processor {
+        Processor::Cpu(simd) => {
+            Box::new(Ring::new(cpu::parts(*simd, format, job), designer, format, job)?)
+        }
+        Processor::Cuda(gpu) => {
+            let parts = cuda::parts(gpu, format, job, designer.as_ref().map(Designer::atlas))?;
+            Box::new(Ring::new(parts, designer, format, job)?)
+        }
+    })
+}
+
+/// A frame whose last step is queued.
+struct Queued<S> {
+    slot: S,
+    number: u64,
+    found: Result<Found>,
+}
+
+enum Runner<S: Slot> {
+    Inline(Box<Tail<S>>),
+    Thread(Worker<S>),
+}
+
+struct Worker<S> {
+    work: Option<Sender<(S, u64)>>,
+    done: Receiver<Queued<S>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Ring<S: Slot> {
+    runner: Runner<S>,
+    free: Vec<S>,
+    queued: VecDeque<Queued<S>>,
+    in_flight: usize,
+    enhancer: Option<S::Enhancer>,
+    panel: Option<Arc<Mutex<StageTimes>>>,
+}
+
+impl<S: Slot> Ring<S> {
+    fn new(
+        parts: Parts<S>,
+        designer: Option<Designer>,
+        format: &Format,
+        job: &Job,
+    ) -> Result<Self> {
+        let settings = &job.settings;
+        let panel = settings.overlay.latency.then(Arc::default);
+        let tail = Tail {
+            tracker: parts.probe.map(|kernels| Tracker::new(kernels, format, &settings.probe)),
+            matcher: parts
+                .matcher
+                .map(|kernels| Matcher::new(kernels, job.targets.clone(), &settings.matching)),
+            designer,
+            draws_results: settings.overlay.enabled,
+            panel: panel.clone(),
+        };
+        let runner = if job.tracks() && job.slots > 1 {
+            Runner::Thread(Worker::start(tail, job.slots)?)
+        } else {
+            Runner::Inline(Box::new(tail))
+        };
+        Ok(Self {
+            runner,
+            free: parts.slots,
+            queued: VecDeque::new(),
+            in_flight: 0,
+            enhancer: parts.enhancer,
+            panel,
+        })
+    }
+}
+
+impl<S: Slot> AnyRing for Ring<S> {
+    fn in_flight(&self) -> usize {
+        self.in_flight
+    }
+
+    fn submit(&mut self, frame: Frame, number: u64) -> Result<()> {
+        let mut slot = self.free.pop().expect("the engine makes room first");
+        slot.load(frame)?;
+        if let Some(enhancer) = &mut self.enhancer {
+            slot.enhance(enhancer)?;
+        }
+        match &mut self.runner {
+            Runner::Inline(tail) => {
+                self.queued.push_back(Queued { found: tail.run(&mut slot, number), slot, number })
+            }
+            Runner::Thread(worker) => worker
+                .work
+                .as_ref()
+                .and_then(|work| work.send((slot, number)).ok())
+                .ok_or_else(worker_died)?,
+        }
+        self.in_flight += 1;
+        Ok(())
+    }
+
+    fn take(&mut self, wait: bool) -> Result<Option<Finished>> {
+        if let Runner::Thread(worker) = &self.runner
+            && self.queued.is_empty()
+            && self.in_flight > 0
+        {
+            self.queued.extend(worker.receive(wait)?);
+        }
+        if let Some(oldest) = self.queued.front()
+            && !wait
+            && oldest.found.is_ok()
+            && !oldest.slot.is_done()?
+        {
+            return Ok(None);
+        }
+        let Some(Queued { mut slot, number, found }) = self.queued.pop_front() else {
+            return Ok(None);
+        };
+        let (Found { probes, targets }, outcome) = (found?, slot.collect()?);
+        self.free.push(slot);
+        self.in_flight -= 1;
+        if let Some(panel) = &self.panel {
+            panel.lock().unwrap_or_else(PoisonError::into_inner).follow(&outcome.times);
+        }
+        let measures = outcome.histograms.map(|both| both.each_ref().map(Measures::of));
+        Ok(Some(Finished {
+            number,
+            picture: outcome.picture,
+            probes,
+            targets,
+            times: outcome.times,
+            measures,
+        }))
+    }
+}
+
+impl<S: Slot> Worker<S> {
+    fn start(mut tail: Tail<S>, slots: usize) -> Result<Self> {
+        let (work, inbox) = crossbeam_channel::bounded::<(S, u64)>(slots);
+        let (outbox, done) = crossbeam_channel::bounded(slots);
+        let thread = std::thread::Builder::new().name("owlight-track".into()).spawn(move || {
+            for (mut slot, number) in inbox {
+                // The receiver outlives this thread, and has room for every slot.
+                let _ = outbox.send(Queued { found: tail.run(&mut slot, number), slot, number });
+            }
+        });
+        let thread =
+            thread.map_err(|cause| Error::Media(format!("cannot start a thread: {cause}")))?;
+        Ok(Self { work: Some(work), done, thread: Some(thread) })
+    }
+
+    fn receive(&self, wait: bool) -> Result<Option<Queued<S>>> {
+        match self.done.try_recv() {
+            Ok(queued) => Ok(Some(queued)),
+            Err(TryRecvError::Empty) if !wait => Ok(None),
+            Err(_) => self.done.recv().map(Some).map_err(|_| worker_died()),
+        }
+    }
+}
+
+impl<S> Drop for Worker<S> {
+    fn drop(&mut self) {
+        self.work = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn worker_died() -> Error {
+    Error::Media("the tracking thread stopped unexpectedly; please report this as a bug".into())
+}

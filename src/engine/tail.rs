@@ -1,0 +1,65 @@
+//! The later stages of a frame, in which the host must wait for the device and decide.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::slot::Slot;
+use super::{Stage, StageTimes};
+use crate::overlay::Designer;
+use crate::planar::Matcher;
+use crate::probe::Tracker;
+use crate::{Probe, Result, Sighting};
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub probes: Vec<Probe>,
+    pub targets: Vec<Sighting>,
+}
+
+pub(super) struct Tail<S: Slot> {
+    pub tracker: Option<Tracker<S::ProbeKernels>>,
+    pub matcher: Option<Matcher<S::MatchKernels>>,
+    pub designer: Option<Designer>,
+    /// Whether results are drawn, and the recent times for the panel if that is.
+    pub draws_results: bool,
+    pub panel: Option<Arc<Mutex<StageTimes>>>,
+}
+
+impl<S: Slot> Tail<S> {
+    /// Frames must come in order: each starts from the tracks that the last one left.
+    pub fn run(&mut self, slot: &mut S, number: u64) -> Result<Found> {
+        let mut found = Found::default();
+        if self.tracker.is_some() || self.matcher.is_some() || self.designer.is_some() {
+            slot.mark(None)?;
+        }
+        if self.tracker.is_some() || self.matcher.is_some() {
+            slot.build_pyramid()?;
+        }
+        if let Some(tracker) = &mut self.tracker {
+            found.probes = tracker.advance(slot.pyramid(), number)?;
+            slot.mark(Some(Stage::Probe))?;
+        }
+        if let Some(matcher) = &mut self.matcher {
+            found.targets = matcher.advance(slot.pyramid(), number)?;
+            slot.mark(Some(Stage::Match))?;
+        }
+        if let Some(designer) = &mut self.designer {
+            let recent = self
+                .panel
+                .as_ref()
+                .map(|panel| *panel.lock().unwrap_or_else(PoisonError::into_inner));
+            let times: Vec<_> = recent
+                .unwrap_or_default()
+                .iter()
+                .map(|(stage, time)| (stage.name(), time))
+                .collect();
+            let shown = if self.draws_results { &found } else { &Found::default() };
+            let (shapes, atlas) = designer.lay_out(&shown.probes, &shown.targets, &times);
+            if !shapes.is_empty() {
+                slot.draw(shapes, atlas)?;
+            }
+            slot.mark(Some(Stage::Overlay))?;
+        }
+        slot.unload()?;
+        Ok(found)
+    }
+}

@@ -1,0 +1,272 @@
+//! The default mode on SIMD and threads.
+
+use rayon::prelude::*;
+
+use super::exposure::{Exposure, Meter};
+use super::light::{self, BINS, Histogram};
+use super::survey::{Tile, cell_mean};
+use super::{Plan, tone};
+use crate::backend::cpu::{self, Row, Simd, Upsampler, vectorised};
+use crate::enhance::motion::{self, CELL, Snapshot, Vector};
+use crate::enhance::{CpuEnhancer, EnhanceParams, Mask, denoise, fixed};
+use crate::frame::{Coding, Format, Plane, View, Yuv};
+use crate::math::{Between, lerp};
+
+pub struct Cpu {
+    simd: Simd,
+    plan: Plan,
+    masked: Plane<u8>,
+    /// For each column of pixels: the tiles either side, and the second's share.
+    across: Vec<Between>,
+    cells: [Plane<f32>; 3],
+    tiles: Plane<Tile>,
+    histograms: Plane<Histogram>,
+    meter: Meter,
+    /// This frame's and the previous one's.
+    snapshots: [Snapshot; 2],
+    vectors: Plane<Vector>,
+    denoiser: Option<denoise::Cpu>,
+}
+
+/// The rows that mapping one row of pixels needs.
+struct Scratch {
+    clean: Row,
+    wide: [Upsampler; 3],
+    veil: Upsampler,
+    grid_row: Vec<f32>,
+    bins: Vec<i32>,
+    light: Vec<f32>,
+}
+
+impl Cpu {
+    pub fn new(simd: Simd, format: &Format, params: &EnhanceParams, mask: &Mask) -> Self {
+        let (plan, (columns, rows)) = (Plan::new(format, params), motion::tiles(format));
+        Self {
+            simd,
+            plan,
+            masked: mask.cells(format, CELL),
+            across: (0..format.width)
+                .map(|x| Between::cells(x, plan.tile_side(), plan.tiles[0] as usize))
+                .collect(),
+            cells: [0; 3].map(|_| plan.cell_plane()),
+            tiles: plan.tile_plane(),
+            histograms: plan.tile_plane(),
+            meter: Meter::new(&plan),
+            snapshots: [0; 2].map(|_| Snapshot::new(format)),
+            vectors: Plane::new(columns, rows),
+            denoiser: (params.denoise > 0.0).then(|| denoise::Cpu::new(simd, format)),
+        }
+    }
+
+    /// Fills the cells, the tiles and this frame's snapshot; a task takes one row of tiles.
+    fn survey(&mut self, input: &View) {
+        let (simd, plan, masked) = (self.simd, &self.plan, &self.masked);
+        let Format { width, height, .. } = *input.format;
+        let (side, columns) = (plan.tile_cells as usize, masked.width);
+        let [luma, u, v] =
+            self.cells.each_mut().map(|plane| plane.data.par_chunks_mut(side * columns));
+        let Snapshot { pixels, cells } = &mut self.snapshots[0];
+        let codes = (
+            pixels.data.par_chunks_mut(side * CELL * width),
+            cells.data.par_chunks_mut(side * columns),
+        );
+        let bands =
+            (self.tiles.data.par_chunks_mut(self.tiles.width), (luma, u, v), codes).into_par_iter();
+        let scratch = || ([0; CELL].map(|_| Row::new(width)), vec![Tile::default(); columns]);
+        bands.enumerate().for_each_init(
+            scratch,
+            |(rows, stats), (band, (tiles, (luma, u, v), (pixels, cells)))| {
+                tiles.fill(Tile::default());
+                for (line, pixels) in pixels.chunks_mut(CELL * width).enumerate() {
+                    let (cell_y, span) = (band * side + line, line * columns..(line + 1) * columns);
+                    for (offset, row) in rows.iter_mut().enumerate() {
+                        let load = if offset % 2 == 0 { cpu::load_row } else { cpu::load_luma };
+                        load(simd, input, (cell_y * CELL + offset).min(height - 1), row);
+                    }
+                    pixels
+                        .chunks_mut(width)
+                        .zip(&*rows)
+                        .for_each(|(codes, row)| to_codes(simd, &row.y, codes));
+                    let luma = &mut luma[span.clone()];
+                    survey_cells(
+                        simd,
+                        input.coding,
+                        rows,
+                        luma,
+                        &mut u[span.clone()],
+                        &mut v[span.clone()],
+                        stats,
+                    );
+                    to_codes(simd, luma, &mut cells[span]);
+                    merge_cells(simd, plan, stats, luma, masked.row(cell_y), tiles);
+                }
+            },
+        );
+    }
+
+    fn light(&mut self) -> Plane<f32> {
+        let (side, luma) = (self.plan.tile_cells as usize, &self.cells[0]);
+        let rows = self.histograms.data.par_chunks_mut(self.histograms.width);
+        rows.zip(luma.data.par_chunks(side * luma.width)).enumerate().for_each(
+            |(y, (histograms, cells))| {
+                count_cells(
+                    self.simd,
+                    self.meter.exposure,
+                    self.meter.veil.row(y),
+                    side,
+                    luma.width,
+                    cells,
+                    histograms,
+                );
+            },
+        );
+        light::spread(&self.histograms)
+    }
+
+    fn map_row(
+        &self,
+        coding: Coding,
+        format: &Format,
+        grid: &Plane<f32>,
+        scratch: &mut Scratch,
+        y: usize,
+        row: &mut Row,
+    ) {
+        let (simd, plan, exposure) = (self.simd, self.plan, self.meter.exposure);
+        let Scratch { clean, wide, veil, grid_row, bins, light } = scratch;
+        if let Some(denoiser) = &self.denoiser {
+            clean.copy_from_planes(simd, format, &denoiser.clean, y);
+            for (enlarged, plane) in wide.iter_mut().zip(&denoiser.wide) {
+                enlarged.load(simd, plane, CELL, 0, y);
+            }
+            deband(simd, plan, exposure, &wide[0].row, &wide[1].row, &wide[2].row, clean);
+        } else {
+            clean.clone_from(row);
+        }
+        let veil = veil.load(simd, &self.meter.veil, plan.tile_side(), 0, y);
+        let down = Between::cells(y, plan.tile_side(), grid.height);
+        grid_row.clear();
+        grid_row.extend((0..grid.width).map(|at| down.of(|row| grid[(at, row)])));
+        slice_light(simd, exposure, grid_row, &self.across, &clean.y, veil, bins, light);
+        tone_row(simd, plan, exposure, coding, &clean.y, &clean.u, &clean.v, veil, light, row);
+    }
+}
+
+impl CpuEnhancer for Cpu {
+    fn apply(&mut self, input: &View, output: &mut [u8]) {
+        self.snapshots.swap(0, 1);
+        self.survey(input);
+        self.meter.update(&self.plan, &input.coding, &self.tiles);
+        if let Some(denoiser) = &mut self.denoiser {
+            if self.meter.noise.memory > 0.0 {
+                motion::estimate(
+                    self.simd,
+                    &self.snapshots[0],
+                    &self.snapshots[1],
+                    &mut self.vectors,
+                );
+            }
+            denoiser.apply(input, &self.vectors, self.meter.noise);
+            denoiser.widen(&self.cells, self.plan.component_steps());
+        }
+        let (grid, width) = (self.light(), input.format.width);
+        let scratch = || Scratch {
+            clean: Row::new(width),
+            wide: [0; 3].map(|_| Upsampler::new(width)),
+            veil: Upsampler::new(width),
+            grid_row: Vec::new(),
+            bins: vec![0; width],
+            light: vec![0.0; width],
+        };
+        cpu::map_frame(self.simd, input, input.format, output, scratch, |scratch, y, row| {
+            self.map_row(input.coding, input.format, &grid, scratch, y, row);
+        });
+    }
+}
+
+vectorised! {
+    fn to_codes(luma: &[f32], codes: &mut [u16]) {
+        codes.iter_mut().zip(luma).for_each(|(code, &luma)| *code = fixed(luma) as u16);
+    }
+
+    fn survey_cells(coding: Coding, rows: &[Row; CELL], luma: &mut [f32], u: &mut [f32], v: &mut [f32], stats: &mut [Tile]) {
+        #[inline(always)]
+        fn cell(coding: &Coding, [r0, r1, r2, r3, u0, u2, v0, v2]: [&[f32; CELL]; 8]) -> (Yuv, Tile) {
+            let upper = |i: usize| Yuv { y: r0[i], u: u0[i], v: v0[i] };
+            let lower = |i: usize| Yuv { y: r2[i], u: u2[i], v: v2[i] };
+            let column = |i: usize| (r0[i] + r1[i]) + (r2[i] + r3[i]);
+            let samples = [upper(0), upper(2), lower(0), lower(2)];
+            let mean = cell_mean([column(0), column(1), column(2), column(3)], samples);
+            (mean, Tile::of_cell(coding, mean, samples))
+        }
+        let [a, b, c, d] = rows;
+        let (lines, whole) = ([&a.y, &b.y, &c.y, &d.y, &a.u, &c.u, &a.v, &c.v], a.y.len() / CELL);
+        let [r0, r1, r2, r3, u0, u2, v0, v2] = lines.map(|line| &line.as_chunks::<CELL>().0[..whole]);
+        for x in 0..whole {
+            let pixels = [&r0[x], &r1[x], &r2[x], &r3[x], &u0[x], &u2[x], &v0[x], &v2[x]];
+            (Yuv { y: luma[x], u: u[x], v: v[x] }, stats[x]) = cell(&coding, pixels);
+        }
+        if whole < luma.len() {
+            let rest = lines.map(|line| std::array::from_fn(|i| line[(whole * CELL + i).min(line.len() - 1)]));
+            (Yuv { y: luma[whole], u: u[whole], v: v[whole] }, stats[whole]) = cell(&coding, rest.each_ref());
+        }
+    }
+
+    fn merge_cells(plan: &Plan, stats: &[Tile], luma: &[f32], masked: &[u8], tiles: &mut [Tile]) {
+        let mut cells = stats.iter().zip(luma).zip(masked);
+        for tile in tiles {
+            for ((stats, &luma), &masked) in cells.by_ref().take(plan.tile_cells as usize) {
+                if masked == 0 && luma > plan.common.bar_level {
+                    *tile = tile.merged(*stats);
+                }
+            }
+        }
+    }
+
+    fn count_cells(exposure: Exposure, veils: &[f32], side: usize, width: usize, cells: &[f32], histograms: &mut [Histogram]) {
+        histograms.fill(Histogram::default());
+        let veils: Vec<f32> = (0..width).map(|x| veils[x / side]).collect();
+        let (mut bins, mut sums) = (vec![0; width], vec![0; width]);
+        for row in cells.chunks(width) {
+            for ((bin, sum), (&luma, &veil)) in bins.iter_mut().zip(&mut sums).zip(row.iter().zip(&veils)) {
+                (*bin, *sum) = light::vote(exposure.unveiled(luma, veil));
+            }
+            for (histogram, (bins, sums)) in histograms.iter_mut().zip(bins.chunks(side).zip(sums.chunks(side))) {
+                for (&bin, sum) in bins.iter().zip(sums) {
+                    histogram[bin][0] += 1;
+                    histogram[bin][1] += sum;
+                }
+            }
+        }
+    }
+
+    fn deband(plan: Plan, exposure: Exposure, luma: &[f32], u: &[f32], v: &[f32], clean: &mut Row) {
+        let (luma, u, v) = (&luma[..clean.y.len()], &u[..clean.y.len()], &v[..clean.y.len()]);
+        clean.update(#[inline(always)] |x, pixel| {
+            tone::debanded(&plan, &exposure, pixel, Yuv { y: luma[x], u: u[x], v: v[x] })
+        });
+    }
+
+    /// The bins are found in vectors, and only the look-up goes pixel by pixel.
+    fn slice_light(exposure: Exposure, grid_row: &[f32], across: &[Between], luma: &[f32], veil: &[f32], bins: &mut [i32], light: &mut [f32]) {
+        for ((bin, share), (&luma, &veil)) in bins.iter_mut().zip(light.iter_mut()).zip(luma.iter().zip(veil)) {
+            (*bin, *share) = light::bins_around(exposure.unveiled(luma, veil));
+        }
+        let tiles = grid_row.as_chunks::<BINS>().0;
+        for ((light, &bin), across) in light.iter_mut().zip(&*bins).zip(across) {
+            let (left, right, bin) = (&tiles[across.first], &tiles[across.second], (bin as usize).min(BINS - 2));
+            let slice = |bin: usize| lerp(left[bin], right[bin], across.share);
+            *light = lerp(slice(bin), slice(bin + 1), *light);
+        }
+    }
+
+    fn tone_row(plan: Plan, exposure: Exposure, coding: Coding, luma: &[f32], u: &[f32], v: &[f32], veil: &[f32], light: &mut [f32], row: &mut Row) {
+        light.iter_mut().for_each(|light| *light = tone::gain(&plan, &exposure, *light));
+        let width = row.y.len();
+        let (luma, u, v, veil, gain) = (&luma[..width], &u[..width], &v[..width], &veil[..width], &light[..width]);
+        row.update(#[inline(always)] |x, raw| {
+            let clean = Yuv { y: luma[x], u: u[x], v: v[x] };
+            plan.common.blend(x, raw, tone::mapped(&plan, &exposure, &coding, raw, clean, veil[x], gain[x]))
+        });
+    }
+}

@@ -1,0 +1,156 @@
+//! The published Retinex methods: log(pixel) − Σ weight · log(Gaussian surround).
+//!
+//! Each surround is blurred on cells about a third of its sigma wide, and the weighted sum of
+//! their logarithms is enlarged in the same pass that maps the frame's pixels.
+
+mod cpu;
+mod cuda;
+mod plan;
+#[cfg(test)]
+pub(super) mod reference;
+
+use bytemuck::{Pod, Zeroable};
+pub(super) use cpu::Cpu;
+pub(super) use cuda::Cuda;
+use plan::{LEVELS, Plan};
+
+use super::{Common, EnhanceMode, chroma_peak};
+use crate::frame::{Coding, Yuv};
+use crate::math::{clamp, lerp, log2, max, min, round, smoothstep};
+
+/// One 8-bit level, which keeps black's logarithm finite.
+const FLOOR: f32 = 1.0 / 255.0;
+/// Fixed-point steps to one unit of Retinex output.
+const STEPS: f32 = 256.0;
+/// A change of mean luma, in 16-bit codes, that never counts towards a cut.
+const CUT_NOISE: u32 = 384;
+
+/// What the Retinex is computed on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Signal {
+    Luma,
+    Intensity,
+    Rgb,
+}
+
+impl Signal {
+    fn of(mode: EnhanceMode) -> Self {
+        match mode {
+            EnhanceMode::Msrcr => Self::Rgb,
+            EnhanceMode::Msrcp => Self::Intensity,
+            _ => Self::Luma,
+        }
+    }
+
+    #[inline(always)]
+    fn channels(self) -> usize {
+        if self == Self::Rgb { 3 } else { 1 }
+    }
+
+    #[inline(always)]
+    fn read(self, coding: &Coding, pixel: Yuv) -> [f32; 3] {
+        let [red, green, blue] = coding.rgb(pixel);
+        match self {
+            Self::Luma => [max(pixel.y, 0.0); 3],
+            Self::Intensity => [max((red + green + blue) * (1.0 / 3.0), 0.0); 3],
+            Self::Rgb => [max(red, 0.0), max(green, 0.0), max(blue, 0.0)],
+        }
+    }
+
+    #[inline(always)]
+    fn retinex(self, values: [f32; 3], surround: [f32; 3]) -> [f32; 3] {
+        let logs = [log2(values[0] + FLOOR), log2(values[1] + FLOOR), log2(values[2] + FLOOR)];
+        if self != Self::Rgb {
+            return [logs[0] - surround[0]; 3];
+        }
+        // Jobson's colour restoration, log(125 · channel / sum), scaled to be 1 for grey.
+        let sum = log2((values[0] + values[1] + values[2] + 3.0 * FLOOR) * (1.0 / 125.0));
+        let restored = |at: usize| (logs[at] - surround[at]) * ((logs[at] - sum) * 0.185_845);
+        [restored(0), restored(1), restored(2)]
+    }
+}
+
+/// Count, sum and sum of squares of the Retinex output over a frame's cells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+struct Moments([i64; 3]);
+
+impl Moments {
+    /// The share of one cell, which has none if it is a black bar.
+    #[inline(always)]
+    fn of(signal: Signal, common: &Common, means: [f32; 3], surround: [f32; 3]) -> Self {
+        let counts = i32::from(max(max(means[0], means[1]), means[2]) > common.bar_level);
+        let mut sums = [0; 3];
+        for &output in &signal.retinex(means, surround)[..signal.channels()] {
+            // The limit keeps lamps from ruling the spread.
+            let steps = round(clamp(output, -4.0, 4.0) * STEPS) * counts;
+            sums = [sums[0] + counts, sums[1] + steps, sums[2] + steps * steps];
+        }
+        Self([sums[0].into(), sums[1].into(), sums[2].into()])
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self([self.0[0] + other.0[0], self.0[1] + other.0[1], self.0[2] + other.0[2]])
+    }
+}
+
+/// Maps two standard deviations either side of the mean to black and white.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Stretch {
+    mean: f32,
+    spread: f32,
+    slope: f32,
+    /// Falls to 0 for a flat frame, which has no reflectance to show and keeps its colour.
+    presence: f32,
+    started: u32,
+}
+
+impl Stretch {
+    fn update(&mut self, Moments([count, sum, squares]): Moments, pace: f32, cut: bool) {
+        let count = count.max(1) as f32;
+        let mean = sum as f32 / count;
+        let spread = max(squares as f32 / count - mean * mean, 0.0).sqrt();
+        let fresh = cut || self.started == 0;
+        let follow = |old, new| if fresh { new } else { lerp(old, new, pace) };
+        self.mean = follow(self.mean, mean / STEPS);
+        self.spread = follow(self.spread, spread / STEPS);
+        self.slope = 0.25 / max(self.spread, 0.15);
+        self.presence = smoothstep(0.002, 0.02, self.spread);
+        self.started = 1;
+    }
+
+    #[inline(always)]
+    fn apply(&self, signal: Signal, coding: &Coding, pixel: Yuv, surround: [f32; 3]) -> Yuv {
+        let values = signal.read(coding, pixel);
+        let output = signal.retinex(values, surround);
+        let shown = |at: usize| clamp(0.5 + (output[at] - self.mean) * self.slope, 0.0, 1.0);
+        let peak = chroma_peak(coding, pixel);
+        let enhanced = match signal {
+            Signal::Rgb => coding.yuv([shown(0), shown(1), shown(2)]),
+            Signal::Intensity => {
+                let gain =
+                    min(shown(0) / (values[0] + FLOOR), 1.0 / max(pixel.y + peak + FLOOR, FLOOR));
+                Yuv { y: pixel.y + FLOOR, ..pixel }.scaled(gain)
+            }
+            Signal::Luma => {
+                // Chroma follows luma's gain, damped near black, as far as white leaves room.
+                let gain =
+                    min((shown(0) + 0.06) / (values[0] + 0.06), (1.0 - shown(0)) / max(peak, 1e-6));
+                Yuv { y: shown(0), ..pixel.scaled(gain) }
+            }
+        };
+        pixel.towards(enhanced, self.presence)
+    }
+}
+
+/// Compares the coarsest cells' sums with the previous frame's, and remembers them.
+fn is_cut(plan: &Plan, sums: &[f32], previous: &mut [u32]) -> bool {
+    let mut jumps = 0;
+    for (&sum, before) in sums.iter().zip(previous) {
+        let now = super::fixed(sum * plan.coarsest_share());
+        jumps += usize::from(super::has_jumped(std::mem::replace(before, now), now, CUT_NOISE));
+    }
+    2 * jumps > sums.len()
+}

@@ -1,0 +1,105 @@
+//! Noise reduction: a motion-compensated running mean, then three edge-avoiding à-trous passes.
+//! Beside them, a wide mean of the cells gives the smooth ramp that banded skies are pulled towards.
+
+mod cpu;
+mod cuda;
+#[cfg(test)]
+pub(super) mod reference;
+
+use bytemuck::{Pod, Zeroable};
+pub(super) use cpu::Cpu;
+pub(super) use cuda::Cuda;
+
+use super::motion::Vector;
+use crate::frame::{Format, Model};
+use crate::math::max;
+
+/// For each pass, the difference in standard deviations beyond which a neighbour is across an edge.
+const LUMA_LIMITS: [f32; PASSES] = [7.0, 3.0, 1.3];
+const CHROMA_LIMITS: [f32; PASSES] = [6.0, 3.2, 1.5];
+const PASSES: usize = 3;
+/// Cells either side in the wide mean.
+const WIDE_RADIUS: isize = 8;
+
+/// One frame's noise, and how much of the past may be kept.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Noise {
+    /// 1 over the standard deviation.
+    pub luma_precision: f32,
+    pub chroma_precision: f32,
+    /// The most that history may weigh: 0 after a cut.
+    pub memory: f32,
+}
+
+impl Noise {
+    /// The weight of history at a pixel that differs from it by `own`, amid a 5 × 5 sum of such
+    /// differences. The sum sees faint movers that single pixels cannot, so they leave no trail.
+    #[inline(always)]
+    fn kept(&self, own: f32, around: f32) -> f32 {
+        let own = own * (self.luma_precision * 0.2);
+        let around = around * (self.luma_precision * (1.0 / 22.0));
+        let misfit = own * own + around * around;
+        self.memory * max(1.0 - misfit * misfit, 0.0)
+    }
+
+    /// Chroma follows luma's decision, unless its own difference is too large.
+    #[inline(always)]
+    fn kept_chroma(&self, own: f32, kept: f32) -> f32 {
+        let own = own * (self.chroma_precision * 0.25);
+        kept * max(1.0 - (own * own) * (own * own), 0.0)
+    }
+
+    /// 1 over the square of a pass's limit.
+    #[inline(always)]
+    fn sharpness(&self, component: usize, pass: usize) -> f32 {
+        let inverse = match component {
+            0 => self.luma_precision / LUMA_LIMITS[pass],
+            _ => self.chroma_precision / CHROMA_LIMITS[pass],
+        };
+        inverse * inverse
+    }
+}
+
+/// Where history was kept less noise is left, and the limit tightens.
+#[inline(always)]
+fn tightened(sharpness: f32, kept: f32) -> f32 {
+    sharpness * (1.0 + 7.0 * kept * kept)
+}
+
+/// Tukey's biweight.
+#[inline(always)]
+fn likeness(difference: f32, sharpness: f32) -> f32 {
+    let near = max(1.0 - difference * difference * sharpness, 0.0);
+    near * near
+}
+
+/// The weighted mean of a sample and its eight neighbours, which come row by row.
+#[inline(always)]
+fn smoothed(centre: f32, neighbours: [f32; 8], sharpness: f32) -> f32 {
+    let (mut sum, mut total) = (0.0, 1.5);
+    for neighbour in neighbours {
+        let weight = likeness(neighbour - centre, sharpness);
+        sum += weight * (neighbour - centre);
+        total += weight;
+    }
+    centre + sum / total
+}
+
+/// The limit of the wide mean is two and a half quantisation steps.
+fn wide_sharpness(step: f32) -> f32 {
+    1.0 / (6.25 * step * step)
+}
+
+/// The size of each component that the format has.
+fn sizes(format: &Format) -> Vec<(usize, usize)> {
+    let chroma = if format.packing().model == Model::Grey { 0 } else { 2 };
+    [vec![(format.width, format.height)], vec![format.chroma_size(); chroma]].concat()
+}
+
+/// A vector in one component's samples: whole steps and the fraction left, across and down.
+#[inline(always)]
+fn in_samples(vector: Vector, sub_x: u32, sub_y: u32) -> [(isize, f32); 2] {
+    [(2 * vector.x) >> sub_x, (2 * vector.y) >> sub_y]
+        .map(|eighths| ((eighths >> 3) as isize, (eighths & 7) as f32 * 0.125))
+}

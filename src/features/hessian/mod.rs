@@ -1,0 +1,85 @@
+//! SURF's detector: the determinant of a box-filter Hessian, on integral images.
+//!
+//! Each octave runs the same four filters on its own level of the shared pyramid, at every other
+//! pixel. That keeps look-ups close together, where the paper's growing filters scatter them.
+
+mod cpu;
+mod cuda;
+#[cfg(test)]
+pub(super) mod reference;
+
+pub(crate) use cpu::Cpu;
+pub(crate) use cuda::Cuda;
+
+use super::Keypoint;
+use crate::frame::{Format, Plane};
+use crate::pyramid::level_size;
+
+const OCTAVES: usize = 5;
+/// The lobes of the 9, 15, 21 and 27 pixel filters.
+const LOBES: [usize; LAYERS] = [3, 5, 7, 9];
+const LAYERS: usize = 4;
+/// Pixels that the largest filter reaches from its centre, rounded up to a sample.
+const BORDER: usize = 14;
+/// Low enough for dim frames; the cap on points does the choosing.
+const THRESHOLD: f32 = 1.0;
+
+/// Sums of all pixels above and left of each corner. They may wrap: differences stay right.
+pub(crate) type Integral = Plane<u32>;
+
+/// The columns and rows of samples of each octave that has room for a keypoint.
+fn sample_grids(format: &Format) -> Vec<(usize, usize)> {
+    let samples = |pixels: usize| pixels.saturating_sub(2 * BORDER - 1).div_ceil(2);
+    let grids = (0..OCTAVES)
+        .map(|level| level_size(format, level))
+        .map(|(width, height)| (samples(width), samples(height)));
+    grids.take_while(|&(columns, rows)| columns.min(rows) >= 3).collect()
+}
+
+#[inline(always)]
+fn determinant([xx, yy, xy]: [u32; 3], lobe: usize) -> f32 {
+    let [xx, yy, xy] = [xx as i32 as f32, yy as i32 as f32, xy as i32 as f32];
+    let area = (9 * lobe * lobe) as f32;
+    (xx * yy - 0.81 * (xy * xy)) * (1.0 / (area * area))
+}
+
+/// The keypoint at a sample, if it exceeds its 26 neighbours, which `response` gives by offset.
+#[inline(always)]
+fn keypoint_at(
+    level: usize,
+    layer: usize,
+    column: usize,
+    row: usize,
+    response: impl Fn(isize, isize, isize) -> f32,
+) -> Option<Keypoint> {
+    let strength = response(0, 0, 0);
+    // Of two equal neighbours the later wins, so a symmetric blob is not lost.
+    let beats = |at: isize| {
+        let other = response(at % 3 - 1, at / 3 % 3 - 1, at / 9 - 1);
+        if at <= 13 { strength >= other } else { strength > other }
+    };
+    if strength <= THRESHOLD || !(0..27).all(beats) {
+        return None;
+    }
+    let vertex = |before: f32, after: f32| {
+        0.5 * (after - before) / ((strength - before) + (strength - after))
+    };
+    let place = |sample: usize, shift: f32| (BORDER + 2 * sample) as f32 + 2.0 * shift;
+    Some(Keypoint {
+        x: place(column, vertex(response(-1, 0, 0), response(1, 0, 0))),
+        y: place(row, vertex(response(0, -1, 0), response(0, 1, 0))),
+        sigma: 0.4 * (LOBES[layer] as f32 + 2.0 * vertex(response(0, 0, -1), response(0, 0, 1))),
+        strength,
+        origin: (level << 28 | layer << 26 | row << 13 | column) as u32,
+        direction: [1.0, 0.0],
+    })
+}
+
+fn keep_strongest(keypoints: &mut Vec<Keypoint>, most: usize) {
+    let order = |keypoint: &Keypoint| std::cmp::Reverse(keypoint.rank());
+    if keypoints.len() > most {
+        keypoints.select_nth_unstable_by_key(most, order);
+        keypoints.truncate(most);
+    }
+    keypoints.sort_unstable_by_key(order);
+}

@@ -1,0 +1,53 @@
+//! Real-time video enhancement and tracking, on an NVIDIA GPU or on the CPU.
+//!
+//! An [`Engine`] takes [`Frame`]s in their own pixel format, runs the stages that its [`Settings`]
+//! name, and hands each frame back [`Finished`], in order.
+//!
+//! ```
+//! use owlight::{Engine, Format, Frame, Layout, PixelFormat, Settings};
+//!
+//! let mut settings = Settings::default();
+//! settings.enhance.enabled = true;
+//! let mut engine = Engine::new(&settings)?;
+//!
+//! let format = Format::new(PixelFormat::Gray8, 64, 48);
+//! let dark = Frame::new(format, Layout::standard(&format), vec![12; 64 * 48])?;
+//! engine.submit(dark, 0)?;
+//! while let Some(finished) = engine.take()? {
+//!     let picture = finished.picture.expect("pictures are on by default");
+//!     assert!(picture.bytes().unwrap()[0] > 60);
+//! }
+//! # Ok::<(), owlight::Error>(())
+//! ```
+
+mod backend;
+#[doc(hidden)]
+pub mod cli;
+mod engine;
+mod enhance;
+mod error;
+mod features;
+mod frame;
+#[cfg(test)]
+mod harness;
+mod math;
+#[doc(hidden)]
+pub mod media;
+mod overlay;
+#[doc(hidden)]
+pub mod parameter;
+mod planar;
+mod probe;
+mod pyramid;
+mod report;
+mod scene;
+
+pub use backend::{Backend, Device};
+pub use engine::{Engine, EngineParams, Finished, Settings, Stage, StageTimes};
+pub use enhance::measure::Measures;
+pub use enhance::{EnhanceMode, EnhanceParams};
+pub use error::{Error, Result};
+pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
+pub use overlay::OverlayParams;
+pub use planar::{MatchMethod, MatchParams, Sighting};
+pub use probe::{Probe, ProbeParams};

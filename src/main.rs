@@ -1,0 +1,5 @@
+//! The `owlight` program.
+
+fn main() -> std::process::ExitCode {
+    owlight::cli::main()
+}

@@ -1,0 +1,118 @@
+//! Between GStreamer's caps and buffers and Owlight's formats and frames, without copies.
+
+use gst_video::{VideoColorMatrix, VideoColorRange, VideoColorimetry, VideoFormat, VideoInfo};
+
+use crate::frame::Model;
+use crate::{Error, Format, Frame, Layout, Matrix, PixelFormat, Result};
+
+/// Raw video in every format that the engine takes.
+pub fn caps() -> gst::Caps {
+    let formats = PixelFormat::ALL.iter().map(|pixels| VideoFormat::from_string(pixels.name()));
+    gst_video::VideoCapsBuilder::new()
+        .format_list(formats.filter(|&format| format != VideoFormat::Unknown))
+        .build()
+}
+
+/// The format that negotiated caps describe.
+pub fn format_of(info: &VideoInfo) -> Result<Format> {
+    let name = info.format().to_str();
+    let pixels = PixelFormat::ALL.iter().find(|pixels| pixels.name() == name);
+    let pixels =
+        *pixels.ok_or_else(|| Error::Media(format!("the pixel format {name} is not supported")))?;
+    let plain = Format::new(pixels, info.width() as usize, info.height() as usize);
+    let fraction =
+        |fraction: gst::Fraction| [fraction.numer(), fraction.denom()].map(i32::unsigned_abs);
+    let format = Format {
+        matrix: match info.colorimetry().matrix() {
+            VideoColorMatrix::Bt601 | VideoColorMatrix::Fcc => Matrix::Bt601,
+            VideoColorMatrix::Bt2020 => Matrix::Bt2020,
+            VideoColorMatrix::Unknown if info.is_yuv() => matrix_for_height(plain.height),
+            _ => Matrix::Bt709,
+        },
+        full_range: match info.colorimetry().range() {
+            VideoColorRange::Range0_255 => true,
+            VideoColorRange::Range16_235 => false,
+            _ => plain.full_range,
+        },
+        pixel_aspect: fraction(info.par()),
+        fps: fraction(info.fps()),
+        ..plain
+    };
+    format.check().map(|()| format)
+}
+
+/// What players assume of untagged video.
+pub(super) fn matrix_for_height(height: usize) -> Matrix {
+    if height > 576 { Matrix::Bt709 } else { Matrix::Bt601 }
+}
+
+/// The description of a format, with the primaries, transfer and chroma siting of `tags`.
+pub(super) fn info_of(format: &Format, tags: Option<&VideoInfo>) -> Result<VideoInfo> {
+    use gst_video::{VideoColorPrimaries as Primaries, VideoTransferFunction as Transfer};
+    let model = format.packing().model;
+    let matrix = match format.matrix {
+        _ if model == Model::Rgb => VideoColorMatrix::Rgb,
+        Matrix::Bt601 => VideoColorMatrix::Bt601,
+        Matrix::Bt709 => VideoColorMatrix::Bt709,
+        Matrix::Bt2020 => VideoColorMatrix::Bt2020,
+    };
+    let range =
+        if format.full_range { VideoColorRange::Range0_255 } else { VideoColorRange::Range16_235 };
+    let given = tags.map(VideoInfo::colorimetry);
+    let (transfer, primaries) = given
+        .map_or((Transfer::Bt709, Primaries::Bt709), |given| (given.transfer(), given.primaries()));
+    let colorimetry = VideoColorimetry::new(range, matrix, transfer, primaries);
+    let fraction = |[over, under]: [u32; 2]| gst::Fraction::new(over as i32, under as i32);
+    let same_pixels = tags.filter(|tags| tags.format().to_str() == format.pixels.name());
+    VideoInfo::builder(
+        VideoFormat::from_string(format.pixels.name()),
+        format.width as u32,
+        format.height as u32,
+    )
+    .par(fraction(format.pixel_aspect))
+    .fps(fraction(format.fps))
+    .colorimetry(&colorimetry)
+    .chroma_site_if_some(same_pixels.map(VideoInfo::chroma_site))
+    .build()
+    .map_err(|cause| Error::Media(format!("GStreamer cannot describe the picture: {cause}")))
+}
+
+fn layout_of(offsets: &[usize], strides: &[i32]) -> Layout {
+    // A negative stride becomes 0, which the frame's own check refuses.
+    let stride = |plane: usize| strides.get(plane).map_or(0, |&stride| stride.max(0) as usize);
+    Layout::new(
+        [0, 1, 2].map(|plane| offsets.get(plane).copied().unwrap_or(0)),
+        [0, 1, 2].map(stride),
+    )
+}
+
+/// A frame that keeps the buffer mapped, with the strides and offsets of its video meta.
+pub fn to_frame(buffer: gst::Buffer, info: &VideoInfo) -> Result<Frame> {
+    let layout = match buffer.meta::<gst_video::VideoMeta>() {
+        Some(meta) => layout_of(meta.offset(), meta.stride()),
+        None => layout_of(info.offset(), info.stride()),
+    };
+    let bytes = buffer
+        .into_mapped_buffer_readable()
+        .map_err(|_| Error::Media("a video buffer cannot be read".into()))?;
+    Frame::new(format_of(info)?, layout, bytes)
+}
+
+struct HostBytes(Frame);
+
+impl AsRef<[u8]> for HostBytes {
+    fn as_ref(&self) -> &[u8] {
+        self.0.bytes().unwrap_or_default()
+    }
+}
+
+/// A buffer in the default layout of `info`: the frame's own memory, if that already has it.
+pub fn to_buffer(frame: &Frame, info: &VideoInfo) -> Result<gst::Buffer> {
+    let (view, layout) = (frame.view()?, layout_of(info.offset(), info.stride()));
+    if frame.layout() == layout && frame.bytes().is_some_and(|bytes| bytes.len() == info.size()) {
+        return Ok(gst::Buffer::from_slice(HostBytes(frame.clone())));
+    }
+    let mut bytes = vec![0; info.size()];
+    view.copy_to(layout, &mut bytes);
+    Ok(gst::Buffer::from_mut_slice(bytes))
+}

@@ -1,0 +1,78 @@
+//! The GStreamer elements that Owlight relies on, and the Debian packages that hold them.
+
+use crate::{Error, Result};
+
+/// A job, the elements that can do it in order of preference, and a package with one of them.
+pub(crate) struct Need {
+    pub job: &'static str,
+    pub elements: &'static [&'static str],
+    pub package: &'static str,
+}
+
+const BASE: &str = "gstreamer1.0-plugins-base";
+const GOOD: &str = "gstreamer1.0-plugins-good";
+const BAD: &str = "gstreamer1.0-plugins-bad";
+const LIBAV: &str = "gstreamer1.0-libav";
+
+const fn need(job: &'static str, elements: &'static [&'static str], package: &'static str) -> Need {
+    Need { job, elements, package }
+}
+
+pub(crate) const DECODE_BIN: Need = need("finding decoders", &["decodebin"], BASE);
+pub(crate) const CONVERTER: Need = need("converting pixels", &["videoconvert"], BASE);
+pub(crate) const SCALER: Need = need("scaling to a window", &["videoscale"], BASE);
+pub(crate) const APP_SINK: Need = need("receiving frames", &["appsink"], BASE);
+pub(crate) const APP_SOURCE: Need = need("sending frames", &["appsrc"], BASE);
+pub(crate) const FILE_SOURCE: Need = need("reading files", &["filesrc"], "libgstreamer1.0-0");
+pub(crate) const FILE_SINK: Need = need("writing files", &["filesink"], "libgstreamer1.0-0");
+pub(crate) const H264_ENCODER: Need =
+    need("encoding H.264", &["x264enc", "openh264enc"], "gstreamer1.0-plugins-ugly");
+pub(crate) const H264_PARSER: Need = need("parsing H.264", &["h264parse"], BAD);
+pub(crate) const MP4_MUXER: Need = need("writing MP4", &["mp4mux"], GOOD);
+pub(crate) const MOV_MUXER: Need = need("writing MOV", &["qtmux"], GOOD);
+pub(crate) const MKV_MUXER: Need = need("writing Matroska", &["matroskamux"], GOOD);
+pub(crate) const TS_MUXER: Need = need("writing MPEG-TS", &["mpegtsmux"], BAD);
+pub(crate) const WINDOW: Need =
+    need("showing a window", &["xvimagesink", "waylandsink", "ximagesink"], "gstreamer1.0-x");
+
+/// All needs, in the groups that `owlight doctor` lists.
+pub(crate) const GROUPS: [(&str, &[Need]); 3] = [
+    ("Core", &[DECODE_BIN, CONVERTER, SCALER, APP_SINK, APP_SOURCE, H264_PARSER]),
+    (
+        "Decoders",
+        &[
+            need("reading MP4 and MOV", &["qtdemux"], GOOD),
+            need("reading Matroska", &["matroskademux"], GOOD),
+            need("reading MPEG-TS", &["tsdemux"], BAD),
+            need("decoding H.264", &["nvh264dec", "avdec_h264", "openh264dec"], LIBAV),
+            need("decoding H.265", &["nvh265dec", "avdec_h265", "libde265dec"], LIBAV),
+            need("decoding VP9", &["nvvp9dec", "vp9dec", "avdec_vp9"], GOOD),
+            need("decoding AV1", &["nvav1dec", "dav1ddec", "av1dec"], BAD),
+            need("decoding ProRes", &["avdec_prores"], LIBAV),
+            need("decoding Motion JPEG", &["jpegdec", "avdec_mjpeg"], GOOD),
+        ],
+    ),
+    ("Encoders and outputs", &[H264_ENCODER, MP4_MUXER, MOV_MUXER, MKV_MUXER, TS_MUXER, WINDOW]),
+];
+
+pub(crate) fn init() -> Result<()> {
+    gst::init().map_err(|cause| Error::Media(format!("GStreamer cannot start: {cause}")))
+}
+
+impl Need {
+    pub fn installed(&self) -> impl Iterator<Item = &'static str> {
+        self.elements.iter().copied().filter(|name| gst::ElementFactory::find(name).is_some())
+    }
+
+    pub fn make(&self) -> Result<gst::Element> {
+        init()?;
+        let element =
+            self.installed().find_map(|name| gst::ElementFactory::make(name).build().ok());
+        element.ok_or_else(|| {
+            Error::Media(format!(
+                "GStreamer has no element for {}; install {}",
+                self.job, self.package
+            ))
+        })
+    }
+}

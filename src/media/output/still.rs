@@ -1,0 +1,64 @@
+//! Picture files, at the frame's own depth where their format allows it.
+
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use image::codecs::jpeg::JpegEncoder;
+use image::{ExtendedColorType, ImageEncoder, ImageFormat};
+
+use super::Sink;
+use crate::frame::Model;
+use crate::media::Picture;
+use crate::media::convert::convert;
+use crate::{Error, Frame, PixelFormat, Result};
+
+const JPEG_QUALITY: u8 = 95;
+
+/// Writes each picture to the path that its number gives.
+pub(super) struct Stills<F>(pub F);
+
+impl<F: Fn(u64) -> PathBuf + Send> Sink for Stills<F> {
+    fn write(&mut self, picture: &Picture) -> Result<bool> {
+        save(&picture.frame, &self.0(picture.stamp.number)).map(|()| true)
+    }
+}
+
+pub(super) fn can_write(path: &Path) -> bool {
+    use ImageFormat::{Bmp, Jpeg, Png, Tiff, WebP};
+    matches!(ImageFormat::from_path(path), Ok(Png | Jpeg | Tiff | Bmp | WebP))
+}
+
+fn save(frame: &Frame, path: &Path) -> Result<()> {
+    let failed = |cause| Error::writing(path, cause);
+    let (container, source) = (ImageFormat::from_path(path).map_err(failed)?, frame.format());
+    let deep =
+        source.packing().depth > 8 && matches!(container, ImageFormat::Png | ImageFormat::Tiff);
+    let alpha = source.pixels.has_alpha() && container != ImageFormat::Jpeg;
+    let (pixels, colour) = match (source.packing().model, deep, alpha) {
+        (Model::Grey, false, _) => (PixelFormat::Gray8, ExtendedColorType::L8),
+        (Model::Grey, true, _) => (PixelFormat::Gray16, ExtendedColorType::L16),
+        (_, false, false) => (PixelFormat::Rgb, ExtendedColorType::Rgb8),
+        (_, false, true) => (PixelFormat::Rgba, ExtendedColorType::Rgba8),
+        (_, true, false) => (PixelFormat::Rgb48, ExtendedColorType::Rgb16),
+        (_, true, true) => (PixelFormat::Rgba64, ExtendedColorType::Rgba16),
+    };
+    let converted = convert(frame, pixels)?;
+    let view = converted.view()?;
+    let mut bytes = (0..source.height).map(|y| view.row(0, y)).collect::<Vec<_>>().concat();
+    if deep && cfg!(target_endian = "big") {
+        bytes.chunks_exact_mut(2).for_each(<[u8]>::reverse);
+    }
+
+    // Encoding comes first, so that its failure leaves an existing file as it was.
+    let (mut encoded, width, height) =
+        (Cursor::new(Vec::new()), source.width as u32, source.height as u32);
+    match container {
+        ImageFormat::Jpeg => JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY)
+            .write_image(&bytes, width, height, colour),
+        _ => {
+            image::write_buffer_with_format(&mut encoded, &bytes, width, height, colour, container)
+        }
+    }
+    .map_err(failed)?;
+    std::fs::write(path, encoded.into_inner()).map_err(|cause| Error::writing(path, cause))
+}

@@ -1,0 +1,32 @@
+//! Draws results over the picture. The host lays out shapes; a backend paints their signed
+//! distances, which anti-aliases them at any size, straight into the frame's own format.
+
+mod cpu;
+mod cuda;
+mod font;
+mod layout;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use cpu::draw;
+pub(crate) use cuda::Cuda;
+pub(crate) use layout::Designer;
+pub(crate) use shape::Shape;
+
+use crate::parameter::{Kind, parameters};
+
+/// Shapes beyond this many in one frame are not drawn.
+const MOST_SHAPES: usize = 4096;
+
+parameters! {
+    /// Settings of the overlay, which is drawn when pictures are output.
+    pub struct OverlayParams {
+        /// Whether probes and targets are drawn.
+        enabled: bool = true, Kind::Switch;
+        /// Whether a panel shows each stage's time.
+        latency: bool = false, Kind::Switch;
+        /// The size of text and lines, as a factor on one that suits the frame.
+        scale: f32 = 1.0, Kind::Number(0.25, 4.0);
+    }
+}

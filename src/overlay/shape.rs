@@ -1,0 +1,178 @@
+//! The shapes of an overlay, and how much of a pixel each covers. `kernels/overlay.cu` mirrors this.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::frame::Yuv;
+use crate::math::{clamp, max};
+
+const LINE: u32 = 0;
+const ELLIPSE: u32 = 1;
+const BOX: u32 = 2;
+const GLYPH: u32 = 3;
+
+/// The side of the squares of pixels for which shapes are picked out.
+pub(super) const TILE: usize = 16;
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Paint {
+    pub colour: Yuv,
+    pub opacity: f32,
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shape {
+    kind: u32,
+    /// A line's start, an ellipse's or a box's centre, or a glyph's top left pixel.
+    origin: [f32; 2],
+    /// A line's run, an ellipse's inverse matrix, a box's half size, or a glyph's size.
+    form: [f32; 4],
+    /// Half a stroke's width, or the radius of a box's corners.
+    radius: f32,
+    /// Where a glyph starts in the atlas.
+    glyph: u32,
+    paint: Paint,
+    /// Left, top, right and bottom, inclusive.
+    pub(super) bounds: [f32; 4],
+}
+
+impl Shape {
+    fn new(
+        kind: u32,
+        origin: [f32; 2],
+        form: [f32; 4],
+        radius: f32,
+        paint: Paint,
+        extent: [f32; 4],
+    ) -> Self {
+        let bounds = std::array::from_fn(|at| {
+            origin[at % 2] + extent[at] + if at < 2 { -radius - 1.0 } else { radius + 1.0 }
+        });
+        Self { kind, origin, form, radius, glyph: 0, paint, bounds }
+    }
+
+    /// A stroke with round ends; a dot if it has no length.
+    pub(super) fn line(from: [f32; 2], to: [f32; 2], width: f32, paint: Paint) -> Self {
+        let [x, y] = [to[0] - from[0], to[1] - from[1]];
+        let form = [x, y, 1.0 / max(x * x + y * y, 1e-6), 0.0];
+        Self::new(
+            LINE,
+            from,
+            form,
+            width / 2.0,
+            paint,
+            [x.min(0.0), y.min(0.0), x.max(0.0), y.max(0.0)],
+        )
+    }
+
+    pub(super) fn ellipse(
+        centre: [f32; 2],
+        [major, minor]: [f32; 2],
+        degrees: f32,
+        width: f32,
+        paint: Paint,
+    ) -> Self {
+        let (sin, cos) = degrees.to_radians().sin_cos();
+        let form = [cos / major, sin / major, -sin / minor, cos / minor];
+        Self::new(ELLIPSE, centre, form, width / 2.0, paint, [-major, -major, major, major])
+    }
+
+    pub(super) fn filled_box(
+        [left, top]: [f32; 2],
+        [width, height]: [f32; 2],
+        corner: f32,
+        paint: Paint,
+    ) -> Self {
+        let [x, y] = [width / 2.0 - corner, height / 2.0 - corner];
+        Self::new(
+            BOX,
+            [left + width / 2.0, top + height / 2.0],
+            [x, y, 0.0, 0.0],
+            corner,
+            paint,
+            [-x, -y, x, y],
+        )
+    }
+
+    pub(super) fn glyph(
+        corner: [f32; 2],
+        [width, height]: [f32; 2],
+        start: u32,
+        paint: Paint,
+    ) -> Self {
+        let shape = Self::new(
+            GLYPH,
+            corner.map(f32::round),
+            [width, height, 0.0, 0.0],
+            0.0,
+            paint,
+            [0.0, 0.0, width, height],
+        );
+        Self { glyph: start, ..shape }
+    }
+
+    /// From a stroke's middle line or a box's core.
+    #[inline(always)]
+    fn distance(&self, x: f32, y: f32) -> f32 {
+        let ([a, b, c, d], x, y) = (self.form, x - self.origin[0], y - self.origin[1]);
+        let length = |x: f32, y: f32| (x * x + y * y).sqrt();
+        match self.kind {
+            LINE => {
+                let along = clamp((x * a + y * b) * c, 0.0, 1.0);
+                length(x - along * a, y - along * b)
+            }
+            ELLIPSE => {
+                let (u, v) = (a * x + b * y, c * x + d * y);
+                let reach = length(u, v);
+                (reach - 1.0).abs() * max(reach, 1e-3)
+                    / max(length(u * a + v * c, u * b + v * d), 1e-9)
+            }
+            _ => length(max(x.abs() - a, 0.0), max(y.abs() - b, 0.0)),
+        }
+    }
+
+    /// Whether it may cover any pixel of the tile whose top left pixel is given.
+    #[inline(always)]
+    pub(super) fn touches(&self, left: f32, top: f32) -> bool {
+        let (side, [x0, y0, x1, y1]) = (TILE as f32, self.bounds);
+        let near = || {
+            self.kind == GLYPH || self.distance(left + 7.5, top + 7.5) < self.radius + 1.5 * side
+        };
+        x0 < left + side && y0 < top + side && x1 >= left && y1 >= top && near()
+    }
+
+    /// Paints this shape over one pixel of a layer, whose colour is premultiplied.
+    #[inline(always)]
+    pub(super) fn over(&self, layer: Paint, atlas: &[u8], x: f32, y: f32) -> Paint {
+        let coverage = if self.kind == GLYPH {
+            let (i, j, [width, height, ..]) = (x - self.origin[0], y - self.origin[1], self.form);
+            let inside = i >= 0.0 && j >= 0.0 && i < width && j < height;
+            if inside {
+                f32::from(atlas[self.glyph as usize + (j * width + i) as usize]) * (1.0 / 255.0)
+            } else {
+                0.0
+            }
+        } else {
+            clamp(self.radius + 0.5 - self.distance(x, y), 0.0, 1.0)
+        };
+        let share = coverage * self.paint.opacity;
+        Paint {
+            colour: layer.colour.towards(self.paint.colour, share),
+            opacity: layer.opacity + (1.0 - layer.opacity) * share,
+        }
+    }
+}
+
+impl Paint {
+    /// A pixel seen through this layer.
+    #[inline(always)]
+    pub fn on(self, pixel: Yuv) -> Yuv {
+        let behind = pixel.scaled(1.0 - self.opacity);
+        Yuv {
+            y: behind.y + self.colour.y,
+            u: behind.u + self.colour.u,
+            v: behind.v + self.colour.v,
+        }
+    }
+}

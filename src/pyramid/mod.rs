@@ -1,0 +1,67 @@
+//! The 8-bit luma pyramid that the trackers share. Each level averages 2 × 2 pixels of the last.
+
+mod cpu;
+mod cuda;
+#[cfg(test)]
+pub(crate) mod reference;
+
+pub(crate) use cuda::DevicePyramid;
+
+use crate::frame::{Format, Plane};
+
+pub(crate) const LEVELS: usize = 7;
+
+/// Levels that are too small to exist are empty.
+#[derive(Clone)]
+pub(crate) struct Pyramid {
+    pub levels: [Plane<u8>; LEVELS],
+}
+
+pub(crate) fn level_size(format: &Format, level: usize) -> (usize, usize) {
+    (format.width >> level, format.height >> level)
+}
+
+/// A frame coordinate on a level; on both, whole numbers are pixel centres.
+pub(crate) fn to_level(coordinate: f32, level: usize) -> f32 {
+    (coordinate + 0.5) / (1 << level) as f32 - 0.5
+}
+
+pub(crate) fn from_level(coordinate: f32, level: usize) -> f32 {
+    (coordinate + 0.5) * (1 << level) as f32 - 0.5
+}
+
+/// Bilinear interpolation, for a position that has a pixel on every side.
+#[inline(always)]
+pub(crate) fn sample(level: &Plane<u8>, x: f32, y: f32) -> Option<f32> {
+    use crate::math::lerp;
+    if !(x >= 0.0 && y >= 0.0 && x < level.width as f32 - 1.0 && y < level.height as f32 - 1.0) {
+        return None;
+    }
+    let (left, top) = (x as i32, y as i32);
+    let block = &level.data[top as usize * level.width + left as usize..][..level.width + 2];
+    let column = |at: usize| lerp(block[at].into(), block[level.width + at].into(), y - top as f32);
+    Some(lerp(column(0), column(1), x - left as f32))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PixelFormat;
+    use crate::harness::{SIZES, agree, dead_leaves, frame_of, padded};
+
+    #[test]
+    fn versions_agree() {
+        for (&pixels, (width, height)) in PixelFormat::ALL.iter().zip(SIZES.into_iter().cycle()) {
+            let (format, scene) =
+                (Format::new(pixels, width, height), dead_leaves(width, height, 1));
+            let frame = padded(&frame_of(&format, |x, y| scene[(x, y)]));
+            let flat = |pyramid: Pyramid| pyramid.levels.map(|level| level.data).concat();
+            agree(
+                format,
+                &flat(reference::build(&frame.view().unwrap())),
+                |simd| flat(Pyramid::of(simd, &frame.view().unwrap())),
+                |_, stream| Ok(DevicePyramid::of(&frame, stream)?.pixels.to_vec(stream)),
+            );
+        }
+    }
+}

@@ -1,0 +1,23 @@
+# Builds the stand-in for NVIDIA's driver as $(OUT)/libcuda.so. The tests run this themselves.
+OUT ?= ../../target/standin
+KERNELS := ../../kernels
+
+# Fortified longjmp refuses to change stacks, and fused multiply-add would round differently.
+CXXFLAGS := -std=c++17 -O1 -fPIC -fvisibility=hidden -fno-strict-aliasing -ffp-contract=off \
+	-U_FORTIFY_SOURCE -fcf-protection=none
+MODULES := $(patsubst $(KERNELS)/%.cu,$(OUT)/%.cu.o,$(wildcard $(KERNELS)/*.cu))
+
+$(OUT)/libcuda.so: $(MODULES) $(OUT)/driver.o $(OUT)/fibres.o
+	$(CXX) -shared -Wl,-soname,libcuda.so -Wl,-z,nodelete -o $@ $^
+
+# Each module gets a namespace of its own, and enrols the entry points that its PTX lists.
+$(OUT)/%.cu.o: $(KERNELS)/%.cu $(KERNELS)/ptx/%.ptx $(wildcard $(KERNELS)/*.cuh) cuda_on_host.h | $(OUT)
+	{ printf '#include "cuda_on_host.h"\nnamespace $*_cu {\n#include "$<"\n'; \
+	  sed -n 's/.*\.entry \(\w*\).*/bool has_\1 = standin::enrol("\1", \1);/p' $(word 2,$^); \
+	  echo '}'; } | $(CXX) $(CXXFLAGS) -I. -x c++ -c -o $@ -
+
+$(OUT)/%.o: %.cpp cuda_on_host.h | $(OUT)
+	$(CXX) $(CXXFLAGS) -Wall -Werror -c -o $@ $<
+
+$(OUT):
+	mkdir -p $@

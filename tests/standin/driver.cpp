@@ -1,0 +1,316 @@
+// The driver calls that Owlight makes. A stream's work is deferred until something waits for it,
+// so a missing event gives a wrong result here as it might on a GPU. Device memory starts as
+// garbage and ends at a guard page.
+//
+//   STANDIN_ALLOCATIONS=N   device allocations after the first N fail
+//   STANDIN_LAUNCHES=N      the device is lost after N launches
+//   STANDIN_REPORT=FILE     counters are written there at exit, as JSON
+#include "cuda_on_host.h"
+
+#include <chrono>
+#include <cstdio>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <vector>
+
+namespace {
+
+using standin::Work;
+using Clock = std::chrono::steady_clock;
+using Bytes = unsigned char*;
+
+enum Status {
+    OK = 0,
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    INVALID_CONTEXT = 201,
+    NOT_FOUND = 500,
+    NOT_READY = 600,
+    LAUNCH_FAILED = 719,
+};
+
+struct Stream {
+    std::deque<Work> queue;
+
+    void run_next() {
+        const Work work = std::move(queue.front());
+        queue.pop_front();
+        work();
+    }
+};
+
+struct Recording {
+    Stream* stream;
+    bool fired = false, polled = false;
+    Clock::time_point time;
+
+    void await() {
+        while (!fired) stream->run_next();
+    }
+};
+
+using Event = std::shared_ptr<Recording>;
+using Ranges = std::map<Bytes, size_t>;
+
+struct Copy2d {
+    struct Side {
+        size_t x, y;
+        int kind;
+        Bytes host, device;
+        void* array;
+        size_t pitch;
+    } from, to;
+    size_t width, height;
+};
+
+long limit(const char* name) {
+    const char* value = std::getenv(name);
+    return value ? std::atol(value) : -1;
+}
+
+struct Driver {
+    std::mutex lock;
+    std::map<std::string, standin::Binder> kernels;
+    std::set<Stream*> streams;
+    Ranges device, pinned;
+    long allocations = 0, launches = 0, pinned_bytes = 0, pageable_bytes = 0, downloaded_bytes = 0;
+    long most_allocations = limit("STANDIN_ALLOCATIONS"), most_launches = limit("STANDIN_LAUNCHES");
+    bool lost = false;
+};
+
+// Never destroyed: other threads may still call in while the process exits.
+Driver& driver() {
+    static Driver& instance = *new Driver;
+    return instance;
+}
+
+__attribute__((destructor)) void write_report() {
+    const char* path = std::getenv("STANDIN_REPORT");
+    FILE* file = path ? std::fopen(path, "w") : nullptr;
+    if (!file) return;
+    const Driver& d = driver();
+    std::fprintf(file,
+                 R"({"allocations": %ld, "leaked": %zu, "launches": %ld, "pinned_bytes": %ld, )"
+                 R"("pageable_bytes": %ld, "downloaded_bytes": %ld})",
+                 d.allocations, d.device.size(), d.launches, d.pinned_bytes, d.pageable_bytes,
+                 d.downloaded_bytes);
+    std::fclose(file);
+}
+
+thread_local void* current_context;
+
+// Runs a call that needs a current context and a living device.
+template <typename Call>
+Status guarded(Call call) {
+    const std::lock_guard hold(driver().lock);
+    if (!current_context) return INVALID_CONTEXT;
+    return driver().lost ? LAUNCH_FAILED : call();
+}
+
+bool holds(const Ranges& ranges, Bytes start, size_t size) {
+    auto after = ranges.upper_bound(start);
+    return after != ranges.begin() && (--after, start + size <= after->first + after->second);
+}
+
+void drain(Stream* stream) {
+    while (!stream->queue.empty()) stream->run_next();
+}
+
+// Freeing waits for all work, as the real driver does; a lost device's work never runs.
+Status release(Ranges& ranges, Bytes start, void (*unmap)(Bytes, size_t)) {
+    const std::lock_guard hold(driver().lock);
+    if (!ranges.count(start)) return INVALID_VALUE;
+    if (!driver().lost)
+        for (Stream* stream : driver().streams) drain(stream);
+    unmap(start, ranges.extract(start).mapped());
+    return OK;
+}
+
+size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+Status copy_rows(Stream* stream, Bytes to, size_t to_pitch, Bytes from, size_t from_pitch,
+                 size_t width, size_t rows, bool from_host) {
+    Driver& d = driver();
+    const size_t extent = from_pitch * (rows - 1) + width;
+    if (!holds(d.device, to, to_pitch * (rows - 1) + width)) return INVALID_VALUE;
+    if (!from_host && !holds(d.device, from, extent)) return INVALID_VALUE;
+    // Pageable memory is staged during the call; pinned memory is read when the stream gets there.
+    std::shared_ptr<std::vector<unsigned char>> staged;
+    if (from_host && !holds(d.pinned, from, extent))
+        staged = std::make_shared<std::vector<unsigned char>>(from, from + extent);
+    if (from_host) (staged ? d.pageable_bytes : d.pinned_bytes) += width * rows;
+    stream->queue.push_back([=] {
+        for (size_t row = 0; row < rows; row++)
+            std::memcpy(to + row * to_pitch, (staged ? staged->data() : from) + row * from_pitch,
+                        width);
+    });
+    return OK;
+}
+
+} // namespace
+
+void standin::register_kernel(const std::string& name, Binder binder) {
+    driver().kernels[name] = std::move(binder);
+}
+
+#define CALL extern "C" __attribute__((visibility("default"))) Status
+
+CALL cuInit(unsigned) { return OK; }
+CALL cuDeviceGet(int* device, int) { return *device = 0, OK; }
+CALL cuCtxGetDevice(int* device) { return *device = 0, OK; }
+CALL cuDevicePrimaryCtxRetain(void** context, int) { return *context = &driver(), OK; }
+CALL cuDevicePrimaryCtxRelease_v2(int) { return OK; }
+CALL cuCtxGetCurrent(void** context) { return *context = current_context, OK; }
+CALL cuCtxSetCurrent(void* context) { return current_context = context, OK; }
+CALL cuModuleLoadData(void** module, const void*) { return *module = &driver(), OK; }
+CALL cuModuleUnload(void*) { return OK; }
+
+CALL cuDeviceGetName(char* name, int size, int) {
+    return std::snprintf(name, size, "Stand-in GPU"), OK;
+}
+
+CALL cuDeviceGetAttribute(int* value, int attribute, int) {
+    constexpr int MAJOR = 75, MINOR = 76;
+    return *value = attribute == MAJOR ? 6 : attribute == MINOR ? 1 : 0, OK;
+}
+
+CALL cuModuleGetFunction(standin::Binder** function, void*, const char* name) {
+    const auto found = driver().kernels.find(name);
+    return found == driver().kernels.end() ? NOT_FOUND : (*function = &found->second, OK);
+}
+
+CALL cuMemAlloc_v2(Bytes* start, size_t size) {
+    return guarded([&] {
+        if (driver().allocations == driver().most_allocations) return OUT_OF_MEMORY;
+        driver().allocations++;
+        const size_t page = getpagesize(), room = round_up(size, page);
+        const auto pages = Bytes(mmap(nullptr, room + page, PROT_READ | PROT_WRITE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        mprotect(pages + room, page, PROT_NONE);
+        std::memset(pages, 0xa5, room);
+        *start = pages + room - round_up(size, 16);
+        return driver().device[*start] = size, OK;
+    });
+}
+
+CALL cuMemFree_v2(Bytes start) {
+    return release(driver().device, start, [](Bytes start, size_t size) {
+        const size_t page = getpagesize();
+        munmap(start - uintptr_t(start) % page, round_up(size, page) + page);
+    });
+}
+
+CALL cuMemHostAlloc(Bytes* start, size_t size, unsigned) {
+    return guarded([&] {
+        *start = Bytes(std::aligned_alloc(256, round_up(size, 256)));
+        return driver().pinned[*start] = size, OK;
+    });
+}
+
+CALL cuMemFreeHost(Bytes start) {
+    return release(driver().pinned, start, [](Bytes start, size_t) { std::free(start); });
+}
+
+CALL cuMemsetD8Async(Bytes start, unsigned char value, size_t size, Stream* stream) {
+    return guarded([&] {
+        if (!holds(driver().device, start, size)) return INVALID_VALUE;
+        return stream->queue.push_back([=] { std::memset(start, value, size); }), OK;
+    });
+}
+
+CALL cuMemcpyHtoDAsync_v2(Bytes to, Bytes from, size_t size, Stream* stream) {
+    return guarded([&] { return copy_rows(stream, to, size, from, size, size, 1, true); });
+}
+
+CALL cuMemcpyDtoDAsync_v2(Bytes to, Bytes from, size_t size, Stream* stream) {
+    return guarded([&] { return copy_rows(stream, to, size, from, size, size, 1, false); });
+}
+
+CALL cuMemcpy2DAsync_v2(const Copy2d* copy, Stream* stream) {
+    constexpr int HOST = 1;
+    const bool from_host = copy->from.kind == HOST;
+    return guarded([&] {
+        return copy_rows(stream, copy->to.device, copy->to.pitch,
+                         from_host ? copy->from.host : copy->from.device, copy->from.pitch,
+                         copy->width, copy->height, from_host);
+    });
+}
+
+CALL cuMemcpyDtoHAsync_v2(Bytes to, Bytes from, size_t size, Stream* stream) {
+    return guarded([&] {
+        if (!holds(driver().device, from, size)) return INVALID_VALUE;
+        driver().downloaded_bytes += size;
+        return stream->queue.push_back([=] { std::memcpy(to, from, size); }), OK;
+    });
+}
+
+CALL cuLaunchKernel(standin::Binder* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                    unsigned by, unsigned bz, unsigned, Stream* stream, void** arguments, void**) {
+    return guarded([&] {
+        if (!gx || !gy || !gz || gy > 65535 || bx * by * bz > 1024) return INVALID_VALUE;
+        if (driver().launches++ == driver().most_launches)
+            return driver().lost = true, LAUNCH_FAILED;
+        const Work thread = (*function)(arguments);
+        stream->queue.push_back([=] { standin::run_grid({gx, gy, gz}, {bx, by, bz}, thread); });
+        return OK;
+    });
+}
+
+CALL cuStreamCreate(Stream** stream, unsigned) {
+    return guarded([&] { return driver().streams.insert(*stream = new Stream), OK; });
+}
+
+CALL cuStreamSynchronize(Stream* stream) {
+    return guarded([&] { return drain(stream), OK; });
+}
+
+CALL cuStreamDestroy_v2(Stream* stream) {
+    return guarded([&] { return drain(stream), driver().streams.erase(stream), delete stream, OK; });
+}
+
+CALL cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
+    return guarded([&] {
+        if (*event) stream->queue.push_back([recording = *event] { recording->await(); });
+        return OK;
+    });
+}
+
+CALL cuEventCreate(Event** event, unsigned) {
+    return guarded([&] { return *event = new Event, OK; });
+}
+
+CALL cuEventDestroy_v2(Event* event) {
+    return guarded([&] { return delete event, OK; });
+}
+
+CALL cuEventRecord(Event* event, Stream* stream) {
+    return guarded([&] {
+        const Event recording = *event = std::make_shared<Recording>(Recording{stream});
+        stream->queue.push_back([=] { recording->fired = true, recording->time = Clock::now(); });
+        return OK;
+    });
+}
+
+// The first poll finds nothing done, and the second makes the work happen.
+CALL cuEventQuery(Event* event) {
+    return guarded([&] {
+        if (!*event) return OK;
+        if (std::exchange((*event)->polled, true)) (*event)->await();
+        return (*event)->fired ? OK : NOT_READY;
+    });
+}
+
+CALL cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+    return guarded([&] {
+        if (!*start || !*end) return INVALID_VALUE;
+        if (!(*start)->fired || !(*end)->fired) return NOT_READY;
+        *milliseconds =
+            std::chrono::duration<float, std::milli>((*end)->time - (*start)->time).count();
+        return OK;
+    });
+}

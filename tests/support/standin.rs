@@ -1,0 +1,25 @@
+//! Builds the stand-in driver. Shared by the library's harness and the program's tests.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+/// The folder that holds the stand-in `libcuda.so`; none if `OWLIGHT_TEST_GPU` asks for a real GPU.
+pub fn folder() -> Option<&'static Path> {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    std::env::var_os("OWLIGHT_TEST_GPU").is_none().then(|| FOLDER.get_or_init(build).as_path())
+}
+
+fn build() -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folder = root.join("target/standin");
+    std::fs::create_dir_all(&folder).unwrap();
+    // Test programs may run side by side.
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    let made = Command::new("make").arg("-sj2").current_dir(root.join("tests/standin")).output();
+    let made = made.expect("the stand-in driver needs make and a C++ compiler");
+    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    folder
+}
