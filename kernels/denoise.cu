@@ -3,9 +3,8 @@
 
 constexpr int MOTION_TILE = 64, WIDE_RADIUS = 8;
 
-DEVICE float likeness(float difference, float sharpness) {
-    const float near = fmaxf(1.0f - difference * difference * sharpness, 0.0f);
-    return near * near;
+DEVICE float likeness(float difference, float limit) {
+    return fmaxf(limit - fabsf(difference), 0.0f);
 }
 
 // History where the sample at (x, y) was a frame ago; the vector is in eighths of a sample.
@@ -28,18 +27,49 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
     __shared__ float change[ROWS][COLUMNS], columns[HEIGHT][COLUMNS], kept[HEIGHT][WIDTH];
     const int left = blockIdx.x * WIDTH, top = blockIdx.y * HEIGHT;
     const Noise noise = *state;
+    const float own_scale = 0.2f / noise.luma, around_scale = 0.045f / noise.luma;
+    const float chroma_scale = 0.25f / noise.chroma;
     specialised(source, [&](const Picture& in) {
         const Size size = {in.width, in.height}, chroma = chroma_size(in);
         const auto vector_at = [&](u32 x, u32 y) {
             return vectors[y / MOTION_TILE * ceil_div(in.width, MOTION_TILE) + x / MOTION_TILE];
         };
-#pragma unroll 5
-        for (u32 at = thread_in_block(); at < ROWS * COLUMNS; at += THREADS) {
+// Inside the block every pixel has one vector, and a thread walks down a column, so each
+        // row of history that it loads serves two pixels.
+        const Vector v = vector_at(left, top);
+        const int column = thread_in_block() % WIDTH, first_row = thread_in_block() / WIDTH * RUN;
+        const int own_x = min(left + column, in.width - 1), shift_x = v.x >> 2, shift_y = v.y >> 2;
+        const int xs[2] = {clamp(own_x + shift_x, 0, in.width - 1),
+                           clamp(own_x + shift_x + 1, 0, in.width - 1)};
+        const bool whole = top + HEIGHT <= in.height;
+        float rows[RUN + 1][2], luma[RUN];
+#pragma unroll
+        for (int step = 0; step <= RUN; step++) {
+            const int y = top + first_row + step;
+            const u32 row = clamp(y + shift_y, 0, in.height - 1) * in.width;
+            rows[step][0] = past[row + xs[0]], rows[step][1] = past[row + xs[1]];
+            if (step < RUN) luma[step] = load_luma(in, own_x, min(y, in.height - 1));
+        }
+#pragma unroll
+        for (int step = 0; step < RUN; step++) {
+            const Corners around = {
+                {rows[step][0], rows[step + 1][0], rows[step][1], rows[step + 1][1]}};
+            if (whole)
+                change[first_row + step + HALO][column + HALO] =
+                    within(around, float(v.x & 3) * 0.25f, float(v.y & 3) * 0.25f) - luma[step];
+        }
+        // The halo may have other vectors. A block at the frame's foot takes this way throughout.
+        constexpr u32 EDGE_ROWS = 2 * HALO * COLUMNS, EDGES = EDGE_ROWS + 2 * HALO * HEIGHT;
+        for (u32 next = thread_in_block(); next < (whole ? EDGES : ROWS * COLUMNS); next += THREADS) {
+            const u32 side = next - EDGE_ROWS;
+            const u32 at = !whole || next < EDGE_ROWS / 2 ? next
+                           : next < EDGE_ROWS ? next + HEIGHT * COLUMNS
+                           : (side / 4 + HALO) * COLUMNS + side % 4 + (side % 4 < HALO ? 0 : WIDTH);
             const int x = clamp(left + int(at % COLUMNS) - HALO, 0, in.width - 1);
             const int y = clamp(top + int(at / COLUMNS) - HALO, 0, in.height - 1);
-            const Vector v = vector_at(x, y);
+            const Vector own = vector_at(x, y);
             change[at / COLUMNS][at % COLUMNS] =
-                moved(past, size, x, y, {2 * v.x, 2 * v.y}) - load_luma(in, x, y);
+                moved(past, size, x, y, {2 * own.x, 2 * own.y}) - load_luma(in, x, y);
         }
         __syncthreads();
         for (u32 at = thread_in_block(); at < HEIGHT * COLUMNS; at += THREADS) {
@@ -51,23 +81,21 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
 
 #pragma unroll
         for (int step = 0; step < RUN; step++) {
-            const int i = thread_in_block() % WIDTH, j = thread_in_block() / WIDTH * RUN + step;
-            const int x = left + i, y = top + j;
+            const int i = column, j = first_row + step, x = left + i, y = top + j;
             if (x >= in.width || y >= in.height) break;
             const float* sums = &columns[j][i];
             const float difference = change[j + HALO][i + HALO];
-            const float own = difference * (noise.luma_precision * 0.2f);
+            const float own = difference * own_scale;
             const float around = (sums[0] + sums[1] + sums[2] + sums[3] + sums[4]) *
-                                 (noise.luma_precision * (1.0f / 22.0f));
+                                 around_scale;
             const float misfit = own * own + around * around;
             const float share = noise.memory * fmaxf(1.0f - misfit * misfit, 0.0f);
             kept[j][i] = kept_plane[y * in.width + x] = share;
-            history[y * in.width + x] = load_luma(in, x, y) + share * difference;
+            history[y * in.width + x] = luma[step] + share * difference;
         }
         if (in.model == GREY) return;
         __syncthreads();
 
-        const Vector v = vector_at(left, top);
         const Vector eighths = {2 * v.x >> in.sub_x, 2 * v.y >> in.sub_y};
         for (int j = threadIdx.y << in.sub_y; j < HEIGHT; j += blockDim.y << in.sub_y)
             for (int i = threadIdx.x << in.sub_x; i < WIDTH; i += blockDim.x << in.sub_x) {
@@ -79,7 +107,7 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
                     const int plane = in.width * in.height + c * chroma.width * chroma.height;
                     const float now = c ? pixel.v : pixel.u;
                     const float difference = moved(past + plane, chroma, x, y, eighths) - now;
-                    const float own = difference * (noise.chroma_precision * 0.25f);
+                    const float own = difference * chroma_scale;
                     const float share = kept[j][i] * fmaxf(1.0f - (own * own) * (own * own), 0.0f);
                     history[plane + y * chroma.width + x] = now + share * difference;
                 }
@@ -119,23 +147,22 @@ KERNEL void smooth(const float* __restrict__ source, const float* __restrict__ k
     float values[RUN + 2][3], shares[RUN];
 #pragma unroll
     for (int j = 0; j < RUN + 2; j++) {
-        const int row = plane + clamp(top + (j - 1) * gap, 0, size.height - 1) * size.width;
+        const u32 row = plane + clamp(top + (j - 1) * gap, 0, size.height - 1) * size.width;
 #pragma unroll
         for (int i = 0; i < 3; i++) values[j][i] = source[row + xs[i]];
         if (j >= 1 && j <= RUN) shares[j - 1] = is_luma ? kept[row + x] : 0.0f;
     }
-    const float inverse = (is_luma ? noise->luma_precision : noise->chroma_precision) /
-                          (is_luma ? limits.luma : limits.chroma);
+    const float full_limit = is_luma ? noise->luma * limits.luma : noise->chroma * limits.chroma;
 #pragma unroll
     for (int j = 0; j < RUN; j++) {
-        const float sharpness = inverse * inverse * (1.0f + 7.0f * shares[j] * shares[j]);
+        const float limit = full_limit * (1.0f - 0.8f * shares[j] * shares[j]);
         const float centre = values[j + 1][1];
-        float sum = 0.0f, total = 1.5f;
+        float sum = 0.0f, total = limit;
 #pragma unroll
         for (int at = 0; at < 9; at++) {
             if (at == 4) continue;
             const float difference = values[j + at / 3][at % 3] - centre;
-            const float weight = likeness(difference, sharpness);
+            const float weight = likeness(difference, limit);
             sum += weight * difference;
             total += weight;
         }
@@ -144,12 +171,12 @@ KERNEL void smooth(const float* __restrict__ source, const float* __restrict__ k
     }
 }
 
-DEVICE float wide_mean(const float* centre, int stride, float sharpness) {
+DEVICE float wide_mean(const float* centre, int stride, float limit) {
     float sum = 0.0f, total = 0.0f;
 #pragma unroll
     for (int at = -WIDE_RADIUS; at <= WIDE_RADIUS; at++) {
         const float difference = centre[at * stride] - *centre;
-        const float weight = likeness(difference, sharpness);
+        const float weight = likeness(difference, limit);
         sum += weight * difference;
         total += weight;
     }
@@ -157,15 +184,15 @@ DEVICE float wide_mean(const float* centre, int stride, float sharpness) {
 }
 
 // The wide mean of component blockIdx.z, across and then down, on 32 x 32 cells a block.
-KERNEL void widen(const float* __restrict__ cells, Size size, Yuv sharpnesses,
+KERNEL void widen(const float* __restrict__ cells, Size size, Yuv limits,
                   float* __restrict__ wide) {
     constexpr int SIDE = 32, WIDER = SIDE + 2 * WIDE_RADIUS, THREADS = 256;
     __shared__ float around[WIDER][WIDER], across[WIDER][SIDE];
     const int plane = blockIdx.z * size.width * size.height;
     const int left = blockIdx.x * SIDE, top = blockIdx.y * SIDE;
-    const float sharpness = blockIdx.z == 0   ? sharpnesses.y
-                            : blockIdx.z == 1 ? sharpnesses.u
-                                              : sharpnesses.v;
+    const float limit = blockIdx.z == 0   ? limits.y
+                            : blockIdx.z == 1 ? limits.u
+                                              : limits.v;
 #pragma unroll
     for (int at = thread_in_block(); at < WIDER * WIDER; at += THREADS) {
         const int x = clamp(left + at % WIDER - WIDE_RADIUS, 0, size.width - 1);
@@ -175,10 +202,10 @@ KERNEL void widen(const float* __restrict__ cells, Size size, Yuv sharpnesses,
     __syncthreads();
     const int i = threadIdx.x;
     for (int j = threadIdx.y; j < WIDER; j += blockDim.y)
-        across[j][i] = wide_mean(&around[j][i + WIDE_RADIUS], 1, sharpness);
+        across[j][i] = wide_mean(&around[j][i + WIDE_RADIUS], 1, limit);
     __syncthreads();
     for (int j = threadIdx.y; j < SIDE; j += blockDim.y)
         if (left + i < size.width && top + j < size.height)
             wide[plane + (top + j) * size.width + left + i] =
-                wide_mean(&across[j + WIDE_RADIUS][i], SIDE, sharpness);
+                wide_mean(&across[j + WIDE_RADIUS][i], SIDE, limit);
 }

@@ -27,7 +27,7 @@ DEVICE float chroma_peak(const Coding& coding, Yuv pixel) {
 DEVICE u32 fixed(float value) { return quantise(value * WHITE, WHITE); }
 
 struct Noise {
-    float luma_precision, chroma_precision, memory;
+    float luma, chroma, memory;
 };
 
 DEVICE Size chroma_size(const Picture& picture) {

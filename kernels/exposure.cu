@@ -219,15 +219,14 @@ KERNEL void __launch_bounds__(MAX_TILES)
         r.black.r = follow(r.black.r, float(quantiles[BLACK]) / WHITE);
         r.black.g = follow(r.black.g, float(quantiles[BLACK + 1]) / WHITE);
         r.black.b = follow(r.black.b, float(quantiles[BLACK + 2]) / WHITE);
-        float precision[2];
+        float deviation[2];
 #pragma unroll
         for (int c = 0; c < 2; c++) {
             r.noise[c] = follow(r.noise[c], float(quantiles[NOISE + c]) * (1.25f / WHITE));
-            precision[c] =
-                1.0f / (fmaxf(r.noise[c], 0.5f * plan.steps[c]) * fmaxf(plan.denoise, 1e-3f));
+            deviation[c] = fmaxf(r.noise[c], 0.5f * plan.steps[c]) * fmaxf(plan.denoise, 1e-3f);
         }
         const u32 age = exposure.age = fresh ? 1 : min(exposure.age + 1, 255u);
-        *noise = {precision[0], precision[1], fminf(plan.memory, float(age - 1) / float(age))};
+        *noise = {deviation[0], deviation[1], fminf(plan.memory, float(age - 1) / float(age))};
         common_veil = derive(plan, coding, exposure);
         airlight = exposure.airlight;
         *state = exposure;

@@ -81,11 +81,25 @@ DEVICE Between between(int x, int step, float inverse, int cells) {
     return {clamp(next - 1, 0, cells - 1), min(next, cells - 1), share};
 }
 
+// The four values of a plane around a point. Where cells are a multiple of four pixels wide their
+// centres lie between quads, so all pixels of a quad share these.
+struct Corners {
+    float at[4];
+};
+
+DEVICE Corners corners(const float* __restrict__ plane, int width, Between x, Between y) {
+    const u32 upper = y.first * width, lower = y.second * width;
+    return {{plane[upper + x.first], plane[lower + x.first], plane[upper + x.second],
+             plane[lower + x.second]}};
+}
+
 // Down first and then across, which is the order in which the CPU works on rows.
-DEVICE float bilinear(const float* plane, int width, Between x, Between y) {
-    const float *upper = plane + y.first * width, *lower = plane + y.second * width;
-    return mix(mix(upper[x.first], lower[x.first], y.share),
-               mix(upper[x.second], lower[x.second], y.share), x.share);
+DEVICE float within(Corners c, float across, float down) {
+    return mix(mix(c.at[0], c.at[1], down), mix(c.at[2], c.at[3], down), across);
+}
+
+DEVICE float bilinear(const float* __restrict__ plane, int width, Between x, Between y) {
+    return within(corners(plane, width, x, y), x.share, y.share);
 }
 
 // Every lane of the warp must call these, and every lane gets the result.

@@ -12,12 +12,22 @@ DEVICE Neighbours merged(Neighbours a, Neighbours b) {
     return {min(a.first, b.first), min(max(a.first, b.first), min(a.second, b.second))};
 }
 
+// NVRTC 12.0 declares __dp4a and does not define it.
+DEVICE int dot4(int a, int b, int sum) {
+#ifdef __CUDA_ARCH__
+    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+#else
+    return __dp4a(a, b, sum);
+#endif
+}
+
 DEVICE int dot(const Descriptor& a, const Descriptor& b) {
     int sum = 0;
 #pragma unroll
     for (int at = 0; at < 4; at++) {
         const int4 p = a.parts[at], q = b.parts[at];
-        sum = __dp4a(p.x, q.x, __dp4a(p.y, q.y, __dp4a(p.z, q.z, __dp4a(p.w, q.w, sum))));
+        sum = dot4(p.x, q.x, dot4(p.y, q.y, dot4(p.z, q.z, dot4(p.w, q.w, sum))));
     }
     return sum;
 }

@@ -107,6 +107,8 @@ DEVICE void specialised(const Picture& picture, Work work) {
         Picture known = picture;
         known.model = YUV, known.wide = 0, known.sub_x = known.sub_y = 1;
         known.channels[0].step = 1, known.spare.address = nullptr;
+        known.channels[2].step = known.channels[1].step;
+        known.channels[2].stride = known.channels[1].stride;
         work(known);
     } else {
         work(picture);

@@ -259,25 +259,35 @@ DEVICE Yuv stretched(const Stretch& stretch, Signal signal, const Coding& coding
 // Enlarges the surround, takes the logarithm and maps the tones, in one pass over the frame.
 KERNEL void map_pixels(Picture source, Picture target, Map map, const float* __restrict__ work,
                        const Stretch* __restrict__ state) {
+    const int left = 2 * thread_x(), top = 2 * thread_y();
+    if (left >= source.width || top >= source.height) return;
     const Stretch stretch = *state;
-    const float inverse = 1.0f / float(map.step);
-    const auto run = [&](Signal signal) {
-        map_quad(source, target, 2 * thread_x(), 2 * thread_y(), [&](const Picture&, int x, int y, Yuv pixel) {
-            const Region region = map.surround;
-            const Between across = between(x + map.step, map.step, inverse, region.width);
-            const Between down = between(y + map.step, map.step, inverse, region.height);
-            Three surround = {};
-#pragma unroll
-            for (int c = 0; c < 3; c++)
-                if (c == 0 || signal == COLOURS)
-                    surround.at[c] = bilinear(work + c * map.channel_size + region.offset,
-                                              region.width, across, down);
-            const Yuv enhanced = stretched(stretch, signal, source.coding, pixel, surround);
+    const Region region = map.surround;
+    const auto run = [&](Signal signal, auto surround_at) {
+        map_quad(source, target, left, top, [&](const Picture& in, int x, int y, Yuv pixel) {
+            const Yuv enhanced = stretched(stretch, signal, in.coding, pixel, surround_at(x, y));
             return blend(map.common, x, pixel, enhanced);
         });
     };
-    if (map.signal == LUMA)
-        run(LUMA);
-    else
-        run(map.signal);
+    if (map.signal == LUMA && map.step == 4) {
+        const Between across = between(left + 4, 4, 0.25f, region.width);
+        const Between down = between(top + 4, 4, 0.25f, region.height);
+        const Corners shared = corners(work + region.offset, region.width, across, down);
+        return run(LUMA, [&](int x, int y) {
+            return Three{within(shared, across.share + (x == left ? 0.0f : 0.25f),
+                                down.share + (y == top ? 0.0f : 0.25f))};
+        });
+    }
+    run(map.signal, [&](int x, int y) {
+        const float inverse = 1.0f / float(map.step);
+        const Between across = between(x + map.step, map.step, inverse, region.width);
+        const Between down = between(y + map.step, map.step, inverse, region.height);
+        Three surround = {};
+#pragma unroll
+        for (int c = 0; c < 3; c++)
+            if (c == 0 || map.signal == COLOURS)
+                surround.at[c] = bilinear(work + c * map.channel_size + region.offset, region.width,
+                                          across, down);
+        return surround;
+    });
 }

@@ -65,9 +65,9 @@ KERNEL void spread_light(Plan plan, const Bin* __restrict__ histograms, float* _
         (blurred(sums) / WHITE + 0.05f * own) / (blurred(counts) + 0.05f);
 }
 
-DEVICE float pulled(float own, float wide, float step, float banding) {
-    return own +
-           (wide - own) * clamp(1.67f - fabsf(wide - own) * (1.33f / step), 0.0f, 1.0f) * banding;
+// `slope` is 1.33 over the quantisation step.
+DEVICE float pulled(float own, float wide, float slope, float banding) {
+    return own + (wide - own) * clamp(1.67f - fabsf(wide - own) * slope, 0.0f, 1.0f) * banding;
 }
 
 DEVICE float gain_of(const Plan& plan, const Exposure& exposure, float light) {
@@ -78,39 +78,24 @@ DEVICE float gain_of(const Plan& plan, const Exposure& exposure, float light) {
 }
 
 DEVICE Yuv mapped(const Plan& plan, const Exposure& exposure, const Coding& coding, Yuv raw,
-                  Yuv clean, float veil, float gain) {
-    const float stretch = stretch_of(exposure, veil);
+                  Yuv clean, float veil, float stretch, float gain) {
     Yuv pixel = towards(raw, clean, clamp((gain * stretch - 1.0f) * 0.5f, 0.0f, 1.0f));
     pixel = scaled({fmaxf(pixel.y - veil, 0.0f), pixel.u - exposure.veil_chroma[0],
                     pixel.v - exposure.veil_chroma[1]},
                    stretch);
 
-    const float peak = fmaxf((pixel.y + chroma_peak(coding, pixel)) * gain, KNEE);
-    const float ceiling = fmaxf(gain * (1.0f - veil) * stretch, 1.0f);
-    const float bend = 1.0f + (peak - KNEE) * (1.0f / (1.0f - KNEE) - 1.0f / (ceiling - KNEE));
-    gain = gain * (KNEE * bend + (peak - KNEE)) / (bend * peak);
+    const float excess = (pixel.y + chroma_peak(coding, pixel)) * gain - KNEE;
+    if (excess > 0.0f) {
+        const float room = fmaxf(gain * (1.0f - veil) * stretch, 1.0f) - KNEE;
+        const float bend = room + excess * (room * (1.0f / (1.0f - KNEE)) - 1.0f);
+        gain = gain * (KNEE * bend + excess * room) / (bend * (KNEE + excess));
+    }
 
-    const float trusted =
-        pixel.y / (pixel.y + plan.steps[1] + 0.35f * (fabsf(pixel.u) + fabsf(pixel.v)));
-    const float saturation = 1.0f - (1.0f - 1.05f * trusted) * (1.0f - 1.0f / fmaxf(gain, 1.0f));
+    const float doubt = plan.steps[1] + 0.35f * (fabsf(pixel.u) + fabsf(pixel.v));
+    const float added = fmaxf(gain - 1.0f, 0.0f);
+    const float saturation =
+        1.0f - (doubt - 0.05f * pixel.y) * added / ((pixel.y + doubt) * (added + 1.0f));
     return {pixel.y * gain, pixel.u * (gain * saturation), pixel.v * (gain * saturation)};
-}
-
-// The four values of a plane around a quad. Cell and tile centres lie between quads, so all of a
-// quad's pixels interpolate the same four.
-struct Corners {
-    float at[4];
-};
-
-DEVICE Corners corners(const float* __restrict__ plane, int width, Between x, Between y,
-                       int step = 1) {
-    const int upper = y.first * width, lower = y.second * width;
-    return {{plane[(upper + x.first) * step], plane[(lower + x.first) * step],
-             plane[(upper + x.second) * step], plane[(lower + x.second) * step]}};
-}
-
-DEVICE float within(Corners c, float across, float down) {
-    return mix(mix(c.at[0], c.at[1], down), mix(c.at[2], c.at[3], down), across);
 }
 
 // `planes` and `wide` are null when noise is not reduced.
@@ -120,12 +105,18 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
     const int left = 2 * thread_x(), top = 2 * thread_y(), side = plan.tile_cells * CELL;
     if (left >= source.width || top >= source.height) return;
     const Exposure exposure = *state;
-    const float inverse = 1.0f / float(side);
+    const float inverse = 1.0f / float(side), slope = 1.33f / plan.steps[0];
     const auto tile_x = [&](int x) { return between(x, side, inverse, plan.tiles.width); };
     const auto tile_y = [&](int y) { return between(y, side, inverse, plan.tiles.height); };
     const Between across[2] = {tile_x(left), tile_x(left + 1)};
     const Between down[2] = {tile_y(top), tile_y(top + 1)};
     const Corners veil_corners = corners(veils, plan.tiles.width, across[0], down[0]);
+
+    u32 tile_bins[4];
+#pragma unroll
+    for (int at = 0; at < 4; at++)
+        tile_bins[at] = BINS * ((at % 2 ? down[0].second : down[0].first) * plan.tiles.width +
+                                (at / 2 ? across[0].second : across[0].first));
 
     const Between cell_x = between(left, CELL, 0.25f, plan.cells.width);
     const Between cell_y = between(top, CELL, 0.25f, plan.cells.height);
@@ -151,22 +142,26 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
                 return within(wide_corners[c], cell_x.share + (right ? 0.25f : 0.0f),
                               cell_y.share + (lower ? 0.25f : 0.0f));
             };
-            clean = {pulled(clean.y, mean(0), plan.steps[0], exposure.banding),
-                     pulled(clean.u, mean(1), plan.steps[1], 1.0f),
-                     pulled(clean.v, mean(2), plan.steps[1], 1.0f)};
+            clean = {pulled(clean.y, mean(0), slope, exposure.banding),
+                     pulled(clean.u, mean(1), 0.5f * slope, 1.0f),
+                     pulled(clean.v, mean(2), 0.5f * slope, 1.0f)};
         }
 
         const float share_x = right ? across[1].share : across[0].share;
         const float share_y = lower ? down[1].share : down[0].share;
         const float veil = within(veil_corners, share_x, share_y);
-        const float place = depth(fmaxf((clean.y - veil) * stretch_of(exposure, veil), 0.0f));
+        const float stretch = stretch_of(exposure, veil);
+        const float place = depth(fmaxf((clean.y - veil) * stretch, 0.0f));
         const int below = nearest(place - 0.499f);
-        const auto slice = [&](int bin) {
-            return within(corners(light + bin, plan.tiles.width, across[0], down[0], BINS), share_x,
-                          share_y);
-        };
+        Corners slices[2];
+#pragma unroll
+        for (int at = 0; at < 4; at++) {
+            const float* bins = light + (tile_bins[at] + below);
+            slices[0].at[at] = bins[0], slices[1].at[at] = bins[1];
+        }
+        const auto slice = [&](int bin) { return within(slices[bin], share_x, share_y); };
         const float gain =
-            gain_of(plan, exposure, mix(slice(below), slice(below + 1), place - float(below)));
-        return blend(plan.common, x, raw, mapped(plan, exposure, in.coding, raw, clean, veil, gain));
+            gain_of(plan, exposure, mix(slice(0), slice(1), place - float(below)));
+        return blend(plan.common, x, raw, mapped(plan, exposure, in.coding, raw, clean, veil, stretch, gain));
     });
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
 
 # Without fused multiply-add the kernels round as the CPU does.
-OPTIONS = ["--gpu-architecture=compute_61", "--std=c++17", "--fmad=false", f"-I{KERNELS}"]
+OPTIONS = ["-arch=compute_61", "-std=c++17", "-default-device", "-fmad=false", f"-I{KERNELS}"]
 
 
 def load_nvrtc() -> ctypes.CDLL:
@@ -36,7 +36,10 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> str:
     log = fetch(nvrtc, program, "ProgramLog").strip()
     if failed or log:
         sys.exit(log or f"{source.name}: NVRTC failed with status {failed}")
-    return fetch(nvrtc, program, "PTX")
+    ptx = fetch(nvrtc, program, "PTX")
+    if ".extern .func" in ptx:
+        sys.exit(f"{source.name} calls a function that is not defined; no driver would load it")
+    return ptx
 
 
 def main() -> None:

@@ -1,10 +1,11 @@
-//! Slots on CUDA. Each has its own stream, so one frame computes while others cross the bus.
+//! Slots on CUDA. Each computes on its own stream. Uploads share one more stream and downloads
+//! another: copies in one direction gain nothing by running together, and would all finish late.
 
 use std::sync::Arc;
 
 use super::slot::{Outcome, Parts, Slot};
 use super::{Job, Stage, StageTimes};
-use crate::backend::cuda::{DeviceFrame, Event, Gpu, Stream};
+use crate::backend::cuda::{DeviceFrame, Event, Gpu, Graph, Stream};
 use crate::backend::{Lease, Pool, Processor};
 use crate::enhance::{self, CudaEnhancer, measure};
 use crate::overlay::{self, Shape};
@@ -15,13 +16,25 @@ use crate::{Format, Frame, Layout, Result, planar, probe};
 const MOST_MARKS: usize = 12;
 
 pub(super) struct OrderedEnhancer {
-    enhancer: Box<dyn CudaEnhancer>,
+    /// Owns the buffers that the slots' graphs use.
+    _enhancer: Box<dyn CudaEnhancer>,
     /// Fires when the latest frame is done with the enhancer's history.
     free: Event,
+    phase: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Upload,
+    Compute,
+    Download,
 }
 
 pub(super) struct CudaSlot {
-    stream: Stream,
+    /// By lane, and the lane that the frame is in.
+    streams: [Stream; 3],
+    lane: Lane,
+    graphs: Option<[Graph; 2]>,
     source: DeviceFrame,
     enhanced: Option<DeviceFrame>,
     pyramid: Option<DevicePyramid>,
@@ -45,11 +58,24 @@ pub(super) fn parts(
     let pool = job
         .pictures
         .then(|| Pool::new(Processor::Cuda(gpu.clone()), Layout::standard(format).size(format)));
+    let enhancer = job
+        .enhances()
+        .then(|| enhance::on_cuda(gpu, format, &settings.enhance, &job.mask))
+        .transpose()?;
+    let (uploads, downloads) = (Stream::new(gpu)?, Stream::new(gpu)?);
     let slot = |_| {
         let (stream, meter) = (Stream::new(gpu)?, || measure::Cuda::new(gpu));
+        let source = DeviceFrame::new(gpu, format)?;
+        let enhanced = job.enhances().then(|| DeviceFrame::new(gpu, format)).transpose()?;
+        let graphs = enhancer
+            .as_ref()
+            .zip(enhanced.as_ref())
+            .map(|(enhancer, enhanced)| enhancer.graphs(gpu, &source, enhanced));
         Ok(CudaSlot {
-            source: DeviceFrame::new(gpu, format)?,
-            enhanced: job.enhances().then(|| DeviceFrame::new(gpu, format)).transpose()?,
+            lane: Lane::Upload,
+            graphs: graphs.transpose()?,
+            source,
+            enhanced,
             pyramid: job.tracks().then(|| DevicePyramid::new(gpu, format, &stream)).transpose()?,
             painter: atlas.map(|atlas| overlay::Cuda::new(gpu, atlas)).transpose()?,
             meters: if job.enhances() && settings.enhance.measure {
@@ -62,18 +88,13 @@ pub(super) fn parts(
             output: None,
             events: (0..MOST_MARKS).map(|_| Event::timed(gpu)).collect::<Result<_>>()?,
             marks: Vec::with_capacity(MOST_MARKS),
-            stream,
+            streams: [uploads.clone(), stream, downloads.clone()],
         })
     };
-    let enhancer = || -> Result<_> {
-        Ok(OrderedEnhancer {
-            enhancer: enhance::on_cuda(gpu, format, &settings.enhance, &job.mask)?,
-            free: Event::new(gpu)?,
-        })
-    };
+    let (slots, free) = ((0..job.slots).map(slot).collect::<Result<_>>()?, Event::new(gpu)?);
     Ok(Parts {
-        slots: (0..job.slots).map(slot).collect::<Result<_>>()?,
-        enhancer: job.enhances().then(enhancer).transpose()?,
+        slots,
+        enhancer: enhancer.map(|enhancer| OrderedEnhancer { _enhancer: enhancer, free, phase: 0 }),
         probe: settings
             .probe
             .enabled
@@ -87,6 +108,23 @@ pub(super) fn parts(
 }
 
 impl CudaSlot {
+    fn stream(&self) -> &Stream {
+        &self.streams[self.lane as usize]
+    }
+
+    /// Every step ends with a mark, so this fires when all that is queued is done.
+    fn last_mark(&self) -> &Event {
+        &self.events[self.marks.len() - 1]
+    }
+
+    fn change_lane(&mut self, lane: Lane) -> Result<()> {
+        if std::mem::replace(&mut self.lane, lane) == lane {
+            Ok(())
+        } else {
+            self.stream().wait_for(self.last_mark())
+        }
+    }
+
     fn picture(&self) -> &DeviceFrame {
         self.enhanced.as_ref().unwrap_or(&self.source)
     }
@@ -99,21 +137,28 @@ impl Slot for CudaSlot {
     type MatchKernels = planar::CudaKernels;
 
     fn load(&mut self, frame: Frame) -> Result<()> {
+        self.lane = Lane::Upload;
         self.mark(None)?;
-        // SAFETY: the frame stays in `input` until `collect` or `drop` has finished the stream.
-        unsafe { self.source.upload(&self.stream, self.input.insert(frame)) }?;
-        self.mark(Some(Stage::Upload))
+        self.input = Some(frame.clone());
+        // SAFETY: the frame stays in `input` until `collect` or `drop` has waited for the copy.
+        unsafe { self.source.upload(self.stream(), &frame) }?;
+        self.mark(Some(Stage::Upload))?;
+        self.change_lane(Lane::Compute)
     }
 
-    fn enhance(&mut self, OrderedEnhancer { enhancer, free }: &mut OrderedEnhancer) -> Result<()> {
-        self.stream.wait_for(free)?;
+    fn enhance(&mut self, OrderedEnhancer { free, phase, .. }: &mut OrderedEnhancer) -> Result<()> {
+        self.stream().wait_for(free)?;
         self.mark(None)?;
-        enhancer.queue(&self.stream, &self.source, self.picture())?;
-        self.stream.record(free)?;
+        let stream = &self.streams[Lane::Compute as usize];
+        let graphs = self.graphs.as_ref().expect("a job that enhances has graphs");
+        // SAFETY: the graph uses this slot's frames and the buffers of the enhancer just passed in.
+        unsafe { graphs[*phase].launch(stream) }?;
+        *phase = 1 - *phase;
+        stream.record(free)?;
         let frames = [&self.source].into_iter().chain(&self.enhanced);
         for (meter, frame) in self.meters.iter_mut().flatten().zip(frames) {
-            // SAFETY: the meter is next used in `collect`, after the stream has finished.
-            unsafe { meter.queue(&self.stream, frame) }?;
+            // SAFETY: the meter is next used in `collect`, after the wait.
+            unsafe { meter.queue(stream, frame) }?;
         }
         self.mark(Some(Stage::Enhance))
     }
@@ -128,33 +173,34 @@ impl Slot for CudaSlot {
 
     fn draw(&mut self, shapes: &[Shape], _: &[u8]) -> Result<()> {
         let painter = self.painter.as_mut().expect("a job that draws has painters");
+        let picture = self.enhanced.as_ref().unwrap_or(&self.source);
         // SAFETY: the painter holds the ring's atlas, and is next used after `collect`.
-        unsafe {
-            painter.queue(&self.stream, self.enhanced.as_ref().unwrap_or(&self.source), shapes)
-        }
+        unsafe { painter.queue(&self.streams[Lane::Compute as usize], picture, shapes) }
     }
 
     fn unload(&mut self) -> Result<()> {
-        let Some(pool) = &self.pool else { return Ok(()) };
+        let Some(lease) = self.pool.as_ref().map(Pool::lease).transpose()? else { return Ok(()) };
+        self.change_lane(Lane::Download)?;
+        self.mark(None)?;
         let (picture, output) =
-            (self.enhanced.as_ref().unwrap_or(&self.source), self.output.insert(pool.lease()?));
-        // SAFETY: the buffer stays in `output` until `collect` or `drop` has finished the stream.
-        unsafe { picture.bytes.download(&self.stream, output.as_mut()) }?;
+            (self.enhanced.as_ref().unwrap_or(&self.source), self.output.insert(lease));
+        // SAFETY: the buffer stays in `output` until `collect` or `drop` has waited for the copy.
+        unsafe { picture.bytes.download(&self.streams[Lane::Download as usize], output.as_mut()) }?;
         self.mark(Some(Stage::Download))
     }
 
     fn mark(&mut self, stage: Option<Stage>) -> Result<()> {
-        self.stream.record(&self.events[self.marks.len()])?;
+        self.stream().record(&self.events[self.marks.len()])?;
         self.marks.push(stage);
         Ok(())
     }
 
     fn is_done(&self) -> Result<bool> {
-        self.events[self.marks.len() - 1].has_fired()
+        self.last_mark().has_fired()
     }
 
     fn collect(&mut self) -> Result<Outcome> {
-        self.stream.finish()?;
+        self.last_mark().wait()?;
         self.input = None;
         let mut times = StageTimes::default();
         for (stage, events) in self.marks.drain(..).skip(1).zip(self.events.windows(2)) {
@@ -181,6 +227,6 @@ impl Slot for CudaSlot {
 impl Drop for CudaSlot {
     fn drop(&mut self) {
         // It fails only if the device is lost, and then nothing is still copying.
-        let _ = self.stream.finish();
+        let _ = self.streams.each_ref().map(Stream::finish);
     }
 }

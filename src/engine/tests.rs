@@ -3,7 +3,9 @@ use std::sync::Arc;
 use crate::backend::cuda::DeviceBuffer;
 use crate::harness::{self, frame_of, grey, padded};
 use crate::scene::{self, Scene};
-use crate::{Backend, Device, Engine, Error, Finished, Format, Frame, Layout, PixelFormat, Settings, Stage};
+use crate::{
+    Backend, Device, Engine, Error, Finished, Format, Frame, Layout, PixelFormat, Settings, Stage,
+};
 
 fn devices() -> [Device; 2] {
     [Device::open(Backend::Cpu).unwrap(), harness::gpu().clone().into()]
@@ -31,29 +33,48 @@ fn bytes(finished: &Finished) -> &[u8] {
 
 #[test]
 fn results_are_true_and_the_same_for_any_backend_and_slot_count() {
-    let (scene, [cpu, gpu]) = (Scene::new("480x270".parse().unwrap()), devices());
-    let frames: Vec<_> = (0..5).map(|number| scene.frame(number, &gpu).unwrap()).collect();
+    let (scene, [cpu, gpu]) = (Scene::new("640x360".parse().unwrap()), devices());
+    let frames: Vec<_> = (0..4).map(|number| scene.frame(number, &gpu).unwrap()).collect();
     let all_stages = |device: &Device, slots| {
         let mut settings = enhancing(slots);
         (settings.probe.enabled, settings.enhance.measure) = (true, true);
-        run(Engine::with_targets(device, &settings, vec![scene::target().unwrap()]).unwrap(), &frames)
+        run(
+            Engine::with_targets(device, &settings, vec![scene::target().unwrap()]).unwrap(),
+            &frames,
+        )
     };
     let expected = all_stages(&cpu, 1);
     for (number, finished) in (0..).zip(&expected) {
         let ((centre, corners), probe) = (scene.truth(number), &finished.probes[0]);
         assert_eq!((finished.number, finished.probes.len(), probe.id), (number, 1, 0));
-        assert!((probe.x - centre[0]).hypot(probe.y - centre[1]) < 1.0, "{probe:?} is not at {centre:?}");
+        assert!(
+            (probe.x - centre[0]).hypot(probe.y - centre[1]) < 1.0,
+            "{probe:?} is not at {centre:?}"
+        );
         for (found, truth) in finished.targets[0].corners.iter().zip(corners) {
-            assert!((found[0] - truth[0]).hypot(found[1] - truth[1]) < 1.5, "{found:?} is not at {truth:?}");
+            assert!(
+                (found[0] - truth[0]).hypot(found[1] - truth[1]) < 1.5,
+                "{found:?} is not at {truth:?}"
+            );
         }
     }
     for (device, slots) in [(&cpu, 3), (&gpu, 1), (&gpu, 3)] {
         let actual = all_stages(device, slots);
         assert_eq!(actual.len(), expected.len());
         for (actual, expected) in actual.iter().zip(&expected) {
-            assert_eq!((&actual.probes, &actual.targets, actual.measures), (&expected.probes, &expected.targets, expected.measures));
-            assert!(bytes(actual) == bytes(expected), "frame {} on {device:?} with {slots} slots", actual.number);
-            assert_eq!(actual.times.get(Stage::Upload).is_some(), device.backend() == Backend::Cuda);
+            assert_eq!(
+                (&actual.probes, &actual.targets, actual.measures),
+                (&expected.probes, &expected.targets, expected.measures)
+            );
+            assert!(
+                bytes(actual) == bytes(expected),
+                "frame {} on {device:?} with {slots} slots",
+                actual.number
+            );
+            assert_eq!(
+                actual.times.get(Stage::Upload).is_some(),
+                device.backend() == Backend::Cuda
+            );
         }
     }
 }
@@ -63,7 +84,10 @@ fn a_change_of_format_loses_no_frame_and_forgets_the_old_one() {
     let frames = [ramp(64, 48), ramp(64, 48), ramp(33, 70), ramp(64, 48)];
     for device in devices() {
         let finished = run(Engine::on(&device, &enhancing(3)).unwrap(), &frames);
-        let widths: Vec<_> = finished.iter().map(|frame| (frame.number, frame.picture.as_ref().unwrap().format().width)).collect();
+        let widths: Vec<_> = finished
+            .iter()
+            .map(|frame| (frame.number, frame.picture.as_ref().unwrap().format().width))
+            .collect();
         assert_eq!(widths, [(0, 64), (1, 64), (2, 33), (3, 64)]);
         assert_eq!(bytes(&finished[3]), bytes(&finished[0]));
     }
@@ -82,10 +106,20 @@ fn a_frame_finishes_without_a_later_one_and_is_then_released() {
         let mut settings = enhancing(3);
         settings.probe.enabled = true;
         let mut engine = Engine::on(&device, &settings).unwrap().without_pictures();
-        engine.submit(Frame::new(format, Layout::standard(&format), Shared(memory.clone())).unwrap(), 7).unwrap();
+        engine
+            .submit(
+                Frame::new(format, Layout::standard(&format), Shared(memory.clone())).unwrap(),
+                7,
+            )
+            .unwrap();
         assert!(engine.pending() == 1 && !engine.is_full());
-        let finished = std::iter::repeat_with(|| engine.try_take().unwrap()).flatten().next().unwrap();
-        assert!(finished.number == 7 && finished.picture.is_none() && finished.times.get(Stage::Download).is_none());
+        let finished =
+            std::iter::repeat_with(|| engine.try_take().unwrap()).flatten().next().unwrap();
+        assert!(
+            finished.number == 7
+                && finished.picture.is_none()
+                && finished.times.get(Stage::Download).is_none()
+        );
         assert!(Arc::strong_count(&memory) == 1 && engine.take().unwrap().is_none());
     }
 }
@@ -96,12 +130,24 @@ fn frames_may_lie_in_the_memory_of_a_borrowed_context() {
     // SAFETY: the harness keeps its context for good.
     let borrowed = unsafe { Device::with_cuda_context(gpu.raw_context().cast()) }.unwrap();
     for frame in [ramp(64, 48), padded(&ramp(63, 47))] {
-        let (host, copy) = (frame.bytes().unwrap(), DeviceBuffer::from_slice(gpu, frame.bytes().unwrap()).unwrap());
+        let (host, copy) = (
+            frame.bytes().unwrap(),
+            DeviceBuffer::from_slice(gpu, frame.bytes().unwrap()).unwrap(),
+        );
         // SAFETY: the buffer is filled, and the frame owns it.
-        let resident = unsafe { Frame::on_device(*frame.format(), frame.layout(), copy.address(), host.len(), copy) }.unwrap();
-        let [from_device, from_host] = [(&borrowed, &resident), (&cpu, &frame)].map(|(device, frame)| run(Engine::on(device, &enhancing(2)).unwrap(), std::slice::from_ref(frame)));
+        let resident = unsafe {
+            Frame::on_device(*frame.format(), frame.layout(), copy.address(), host.len(), copy)
+        }
+        .unwrap();
+        let [from_device, from_host] =
+            [(&borrowed, &resident), (&cpu, &frame)].map(|(device, frame)| {
+                run(Engine::on(device, &enhancing(2)).unwrap(), std::slice::from_ref(frame))
+            });
         assert_eq!(bytes(&from_device[0]), bytes(&from_host[0]));
-        assert!(matches!(Engine::on(&cpu, &enhancing(1)).unwrap().submit(resident, 0), Err(Error::Usage(_))));
+        assert!(matches!(
+            Engine::on(&cpu, &enhancing(1)).unwrap().submit(resident, 0),
+            Err(Error::Usage(_))
+        ));
     }
 }
 
@@ -110,7 +156,10 @@ fn strength_zero_leaves_every_byte() {
     let (frame, mut settings) = ([ramp(64, 48)], enhancing(1));
     settings.enhance.strength = 0.0;
     for device in devices() {
-        assert_eq!(bytes(&run(Engine::on(&device, &settings).unwrap(), &frame)[0]), frame[0].bytes().unwrap());
+        assert_eq!(
+            bytes(&run(Engine::on(&device, &settings).unwrap(), &frame)[0]),
+            frame[0].bytes().unwrap()
+        );
     }
 }
 
@@ -119,9 +168,19 @@ fn bad_frames_and_settings_are_refused() {
     let format = Format::new(PixelFormat::I420, 64, 48);
     assert!(Frame::new(format, Layout::standard(&format), vec![0; 64 * 48]).is_err());
     assert!(Frame::new(format, Layout::new([0; 3], [63, 32, 32]), vec![0; 9999]).is_err());
-    assert!(Frame::new(format, Layout::new([usize::MAX; 3], [usize::MAX; 3]), vec![0; 9999]).is_err());
-    assert!(Frame::new(Format::new(PixelFormat::Gray8, 0, 4), Layout::new([0; 3], [4; 3]), vec![0; 16]).is_err());
+    assert!(
+        Frame::new(format, Layout::new([usize::MAX; 3], [usize::MAX; 3]), vec![0; 9999]).is_err()
+    );
+    assert!(
+        Frame::new(Format::new(PixelFormat::Gray8, 0, 4), Layout::new([0; 3], [4; 3]), vec![0; 16])
+            .is_err()
+    );
     let mut settings = enhancing(1);
     settings.enhance.strength = f32::NAN;
-    assert!(Engine::new(&settings).unwrap_err().to_string().starts_with("enhance.strength: expected a number from 0 to 1"));
+    assert!(
+        Engine::new(&settings)
+            .unwrap_err()
+            .to_string()
+            .starts_with("enhance.strength: expected a number from 0 to 1")
+    );
 }

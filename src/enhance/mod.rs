@@ -18,7 +18,7 @@ pub use params::{EnhanceMode, EnhanceParams};
 
 use crate::Result;
 use crate::backend::cpu::Simd;
-use crate::backend::cuda::{DeviceFrame, Gpu, Stream};
+use crate::backend::cuda::{DeviceFrame, Gpu, Graph, GraphBuilder};
 use crate::frame::{Format, View, Yuv};
 use crate::math::max;
 
@@ -30,8 +30,30 @@ pub(crate) trait CpuEnhancer: Send {
 
 /// Like [`CpuEnhancer`]. Its history stays on the device, so the host never waits.
 pub(crate) trait CudaEnhancer: Send {
-    /// The stream must already wait for the previous frame's work.
-    fn queue(&mut self, stream: &Stream, input: &DeviceFrame, output: &DeviceFrame) -> Result<()>;
+    /// Adds one frame's kernels. Buffers of history swap roles with each frame, which `phase`,
+    /// 0 or 1, says.
+    fn record(
+        &self,
+        graph: &mut GraphBuilder,
+        input: &DeviceFrame,
+        output: &DeviceFrame,
+        phase: usize,
+    ) -> Result<()>;
+
+    /// The graphs for even and for odd frames. Each must run after the previous frame's.
+    fn graphs(
+        &self,
+        gpu: &Arc<Gpu>,
+        input: &DeviceFrame,
+        output: &DeviceFrame,
+    ) -> Result<[Graph; 2]> {
+        let build = |phase| {
+            let mut graph = GraphBuilder::new(gpu)?;
+            self.record(&mut graph, input, output, phase)?;
+            graph.build()
+        };
+        Ok([build(0)?, build(1)?])
+    }
 }
 
 pub(crate) fn on_cpu(

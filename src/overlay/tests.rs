@@ -10,21 +10,46 @@ use crate::{Probe, Sighting};
 
 /// Every shape at every pixel.
 fn reference(view: &View, shapes: &[Shape], atlas: &[u8]) -> Vec<u8> {
-    paint(view.format, |x, y| shapes.iter().fold(Paint::zeroed(), |layer, shape| shape.over(layer, atlas, x as f32, y as f32)).on(view.pixel(x, y)))
+    paint(view.format, |x, y| {
+        shapes
+            .iter()
+            .fold(Paint::zeroed(), |layer, shape| shape.over(layer, atlas, x as f32, y as f32))
+            .on(view.pixel(x, y))
+    })
 }
 
 #[test]
 fn versions_agree() {
-    let probe = Probe { id: 3, x: 40.3, y: 50.8, radius: 25.0, axes: [36.0, 18.0], angle: 70.0, confidence: 1.0 };
+    let probe = Probe {
+        id: 3,
+        x: 40.3,
+        y: 50.8,
+        radius: 25.0,
+        axes: [36.0, 18.0],
+        angle: 70.0,
+        confidence: 1.0,
+    };
     let corners = [[70.2, 30.0], [400.0, -20.0], [120.0, 66.6], [-5.0, 64.0]];
-    let target = Sighting { name: "Ünï 名".into(), size: [9, 9], homography: [0.0; 9], corners, inliers: 9, confidence: 1.0 };
-    let cases = PixelFormat::ALL.iter().map(|&pixels| (pixels, (131, 71))).chain(SIZES.map(|size| (PixelFormat::Nv12, size)));
+    let target = Sighting {
+        name: "Ünï 名".into(),
+        size: [9, 9],
+        homography: [0.0; 9],
+        corners,
+        inliers: 9,
+        confidence: 1.0,
+    };
+    let cases = PixelFormat::ALL
+        .iter()
+        .map(|&pixels| (pixels, (131, 71)))
+        .chain(SIZES.map(|size| (PixelFormat::Nv12, size)));
     for (pixels, (width, height)) in cases {
         let (format, scene) = (Format::new(pixels, width, height), dead_leaves(width, height, 1));
         let frame = frame_of(&format, |x, y| scene[(x, y)]);
-        let mut designer = Designer::new(&format, &OverlayParams::default(), [&*target.name].into_iter());
+        let mut designer =
+            Designer::new(&format, &OverlayParams::default(), [&*target.name].into_iter());
         let times = [("enhance", Duration::from_micros(1234)); 3];
-        let (shapes, atlas) = designer.lay_out(std::slice::from_ref(&probe), std::slice::from_ref(&target), &times);
+        let (shapes, atlas) =
+            designer.lay_out(std::slice::from_ref(&probe), std::slice::from_ref(&target), &times);
         let on_cpu = |simd| {
             let mut bytes = frame.bytes().unwrap().to_vec();
             draw(simd, &format, &mut bytes, shapes, atlas);
@@ -44,7 +69,8 @@ fn a_stroke_has_its_width_at_any_offset() {
     let format = Format::new(PixelFormat::Gray8, 40, 20);
     let black = vec![0; 800];
     for y in [9.0, 9.25, 9.5] {
-        let line = Shape::line([-9.0, y], [60.0, y], 2.4, Paint { colour: grey(1.0), opacity: 1.0 });
+        let line =
+            Shape::line([-9.0, y], [60.0, y], 2.4, Paint { colour: grey(1.0), opacity: 1.0 });
         let drawn = reference(&View::new(&format, Layout::standard(&format), &black), &[line], &[]);
         let ink: f32 = drawn.iter().skip(20).step_by(40).map(|&code| f32::from(code) / 255.0).sum();
         assert!((ink - 2.4).abs() < 0.01, "{ink} at {y}");

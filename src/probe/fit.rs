@@ -12,12 +12,15 @@ use nalgebra::{Matrix2, Matrix3, Matrix5, Vector2, Vector3, Vector5};
 
 use super::edges::{DEPTH, DIRECTIONS, Edges, RAYS, Ring};
 use super::ellipse::Ellipse;
+use crate::backend::cpu::{Simd, vectorised};
 use crate::math::max;
 
 type Terms = Vector5<f32>;
 type PerRay = [f32; RAYS];
 
-const PROPOSALS: usize = 160;
+/// Proposals come in rounds, so that a hopeless ring can be given up after the first.
+const ROUNDS: usize = 4;
+const PROPOSALS: usize = 32;
 const FINALISTS: usize = 4;
 /// How far an edge may lie from an outline and still support it, in the ring's pixels.
 const TOLERANCE: f32 = 1.1;
@@ -37,6 +40,15 @@ pub(super) struct Fit {
     pub support: f32,
 }
 
+impl Fit {
+    /// A long outline is many independent chances to fail, and a short one few: clutter is full of
+    /// small things that are nearly round.
+    pub fn confidence(&self) -> f32 {
+        let trials = (self.outline.radius() / 36.0).powf(0.75).min(1.6);
+        1.0 - (1.0 - self.support.clamp(0.0, 1.0)).powf(trials)
+    }
+}
+
 /// What is known of the ball's shape beforehand.
 #[derive(Clone, Copy)]
 pub(super) struct Prior {
@@ -47,32 +59,40 @@ pub(super) struct Prior {
 }
 
 pub(super) struct Evidence<'a> {
+    simd: Simd,
     guess: &'a Ellipse,
     ring: &'a Ring,
     offsets: &'a [PerRay; DEPTH],
     weights: [PerRay; DEPTH],
     visible: f32,
+    /// The weight of edges on a ray, for each pixel of its length.
+    density: f32,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(guess: &'a Ellipse, ring: &'a Ring, edges: &'a Edges) -> Self {
+    pub fn new(simd: Simd, guess: &'a Ellipse, ring: &'a Ring, edges: &'a Edges) -> Self {
         let weights = edges.strengths.map(|row| {
             row.map(|strength| strength * strength / (strength * strength + WEAK * WEAK))
         });
         // A ball that is mostly out of the frame cannot be told from an arc.
         let visible = edges.visible.iter().sum::<f32>().max(0.6 * RAYS as f32);
-        Self { guess, ring, offsets: &edges.offsets, weights, visible }
+        let density =
+            weights.iter().map(|row| dot(row, &BASIS[0])).sum::<f32>() / visible / ring.width();
+        Self { simd, guess, ring, offsets: &edges.offsets, weights, visible, density }
     }
 
-    /// Finds the outline anywhere in the ring.
-    pub fn search(&self, prior: Prior) -> Option<Fit> {
-        let mut rng = Rng::with_seed(1);
-        let proposals = (0..PROPOSALS).filter_map(|_| self.propose(&mut rng, prior));
-        let mut ranked: Vec<_> = proposals
-            .chain([Terms::zeros()])
-            .map(|terms| (self.score(&terms, 1.6 * TOLERANCE), terms))
-            .collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    /// Finds the outline anywhere in the ring, unless its support is plainly below `least`.
+    pub fn search(&self, prior: Prior, least: f32) -> Option<Fit> {
+        let (mut rng, rated) =
+            (Rng::with_seed(1), |terms| (self.support(&terms, 1.6 * TOLERANCE), terms));
+        let mut ranked = vec![rated(Terms::zeros())];
+        for _ in 0..ROUNDS {
+            ranked.extend((0..PROPOSALS).filter_map(|_| self.propose(&mut rng, prior)).map(rated));
+            if ranked.iter().all(|&(support, _)| support < 0.6 * least) {
+                return None;
+            }
+        }
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let mut finalists: Vec<Terms> = Vec::new();
         for (_, terms) in ranked {
             if finalists.len() < FINALISTS
@@ -115,46 +135,28 @@ impl<'a> Evidence<'a> {
         Some(Terms::new(circle.x, circle.y, circle.z, along, across))
     }
 
-    /// For each ray: the weight of the edge that best supports the outline, and its offset.
-    #[inline(always)]
-    fn nearest(&self, terms: &Terms, tolerance: f32) -> (PerRay, PerRay) {
-        let basis = &*BASIS;
-        let outline: PerRay =
-            std::array::from_fn(|ray| (0..5).map(|term| terms[term] * basis[term][ray]).sum());
-        let (mut best, mut chosen, sharpness) = ([0.0; RAYS], [0.0; RAYS], tolerance.powi(-2));
-        for (offsets, weights) in self.offsets.iter().zip(&self.weights) {
-            for ray in 0..RAYS {
-                let miss = offsets[ray] - outline[ray];
-                let weight = weights[ray] * max(1.0 - miss * miss * sharpness, 0.0);
-                chosen[ray] = if weight > best[ray] { offsets[ray] } else { chosen[ray] };
-                best[ray] = max(weight, best[ray]);
-            }
-        }
-        (best, chosen)
-    }
-
-    fn score(&self, terms: &Terms, tolerance: f32) -> f32 {
-        dot(&self.nearest(terms, tolerance).0, &BASIS[0]) / self.visible
+    fn support(&self, terms: &Terms, tolerance: f32) -> f32 {
+        let share = total_weight(self.simd, &BASIS, self.offsets, &self.weights, terms, tolerance)
+            / self.visible;
+        let chance = (self.density * tolerance * 4.0 / 3.0).min(0.9);
+        (share - chance) / (1.0 - chance)
     }
 
     fn refine(&self, mut terms: Terms, prior: Prior, schedule: &[f32]) -> Option<Fit> {
         for widening in schedule {
-            let (weights, offsets) = self.nearest(&terms, widening * TOLERANCE);
-            let weighted =
-                BASIS.each_ref().map(|term| std::array::from_fn(|ray| term[ray] * weights[ray]));
-            let mut normal = Matrix5::from_fn(|row, column| {
-                if column <= row { dot(&weighted[row], &BASIS[column]) } else { 0.0 }
-            });
+            let (mut normal, known) = normal_equations(
+                self.simd,
+                &BASIS,
+                self.offsets,
+                &self.weights,
+                &terms,
+                widening * TOLERANCE,
+            );
             normal.m44 += prior.stiffness;
             normal.m55 += prior.stiffness;
-            terms =
-                normal.cholesky()?.solve(&Terms::from_fn(|row, _| dot(&weighted[row], &offsets)));
+            terms = normal.cholesky()?.solve(&known);
         }
-        let density = self.weights.iter().map(|row| dot(row, &BASIS[0])).sum::<f32>()
-            / self.visible
-            / self.ring.width();
-        let chance = (density * TOLERANCE * 4.0 / 3.0).min(0.9);
-        let support = (self.score(&terms, TOLERANCE) - chance) / (1.0 - chance);
+        let support = self.support(&terms, TOLERANCE);
         let [grow, x, y, along, across] = (terms / self.ring.radius).into();
         let change = Matrix2::new(1.0 + grow + along, across, across, 1.0 + grow - along);
         let outline = Ellipse {
@@ -165,12 +167,60 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// In eight running sums, which vectorises.
+/// For each ray: the weight of the edge that best supports the outline, and its offset.
+#[inline(always)]
+fn nearest(
+    basis: &[PerRay; 5],
+    offsets: &[PerRay; DEPTH],
+    weights: &[PerRay; DEPTH],
+    terms: &Terms,
+    tolerance: f32,
+) -> (PerRay, PerRay) {
+    let (mut best, mut chosen, sharpness) =
+        ([0.0; RAYS], [0.0; RAYS], 1.0 / (tolerance * tolerance));
+    let [a, b, c, d, e] = (*terms).into();
+    for ray in 0..RAYS {
+        let outline =
+            a + b * basis[1][ray] + c * basis[2][ray] + d * basis[3][ray] + e * basis[4][ray];
+        for rank in 0..DEPTH {
+            let miss = offsets[rank][ray] - outline;
+            let weight = weights[rank][ray] * (1.0 - miss * miss * sharpness);
+            chosen[ray] = if weight > best[ray] { offsets[rank][ray] } else { chosen[ray] };
+            best[ray] = max(weight, best[ray]);
+        }
+    }
+    (best, chosen)
+}
+
+vectorised! {
+    fn total_weight(basis: &[PerRay; 5], offsets: &[PerRay; DEPTH], weights: &[PerRay; DEPTH], terms: &Terms, tolerance: f32) -> f32 {
+        dot(&nearest(basis, offsets, weights, terms, tolerance).0, &basis[0])
+    }
+
+    /// Only the lower triangle is filled.
+    fn normal_equations(basis: &[PerRay; 5], offsets: &[PerRay; DEPTH], weights: &[PerRay; DEPTH], terms: &Terms, tolerance: f32) -> (Matrix5<f32>, Terms) {
+        let (weights, offsets) = nearest(basis, offsets, weights, terms, tolerance);
+        let (mut normal, mut known) = (Matrix5::zeros(), Terms::zeros());
+        for row in 0..5 {
+            let mut weighted = basis[row];
+            weighted.iter_mut().zip(&weights).for_each(|(term, weight)| *term *= weight);
+            for column in 0..=row {
+                normal[(row, column)] = dot(&weighted, &basis[column]);
+            }
+            known[row] = dot(&weighted, &offsets);
+        }
+        (normal, known)
+    }
+}
+
+/// In sixteen running sums, which vectorises and gives the same bits at every level.
 #[inline(always)]
 fn dot(a: &PerRay, b: &PerRay) -> f32 {
-    let mut sums = [0.0; 8];
-    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    let mut sums = [0.0; 16];
+    for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
+        for lane in 0..16 {
+            sums[lane] += a[lane] * b[lane];
+        }
     }
     sums.iter().sum()
 }

@@ -11,7 +11,8 @@ fn balls_on(format: &Format, backdrop: &Plane<Yuv>, balls: &[[f32; 3]]) -> Frame
     frame_of(format, |x, y| {
         balls.iter().fold(backdrop[(x, y)], |behind, &[cx, cy, radius]| {
             let outline = Ellipse::ball([cx, cy], radius, format.aspect());
-            let cover = (0.5 + (1.0 - outline.reach([x as f32, y as f32].into())) * radius).clamp(0.0, 1.0);
+            let cover =
+                (0.5 + (1.0 - outline.reach([x as f32, y as f32].into())) * radius).clamp(0.0, 1.0);
             behind.towards(grey(0.55 - 0.3 * (y as f32 - cy) / radius), cover)
         })
     })
@@ -20,7 +21,9 @@ fn balls_on(format: &Format, backdrop: &Plane<Yuv>, balls: &[[f32; 3]]) -> Frame
 fn tracker(format: &Format, params: &ProbeParams) -> impl FnMut(&Frame, u64) -> Vec<Probe> + use<> {
     let simd = Simd::available()[0];
     let mut tracker = Tracker::new(CpuKernels::new(simd, format, params), format, params);
-    move |frame, number| tracker.advance(&Pyramid::of(simd, &frame.view().unwrap()), number).unwrap()
+    move |frame, number| {
+        tracker.advance(&Pyramid::of(simd, &frame.view().unwrap()), number).unwrap()
+    }
 }
 
 fn is_at(probe: &Probe, [x, y, radius]: [f32; 3]) -> bool {
@@ -29,13 +32,25 @@ fn is_at(probe: &Probe, [x, y, radius]: [f32; 3]) -> bool {
 
 #[test]
 fn hough_versions_agree() {
-    for ((width, height), pixel_aspect) in SIZES.into_iter().chain([(263, 57)]).zip([[1, 1], [2, 1]].into_iter().cycle()) {
+    for ((width, height), pixel_aspect) in
+        SIZES.into_iter().chain([(263, 57)]).zip([[1, 1], [2, 1]].into_iter().cycle())
+    {
         let format = Format { pixel_aspect, ..Format::new(PixelFormat::Gray8, width, height) };
         let frame = balls_on(&format, &dead_leaves(width, height, 1), &[[40.0, 30.0, 17.0]]);
-        let (plan, pyramid) = (hough::Plan::new(&format, [9.0, 60.0]), pyramid::reference::build(&frame.view().unwrap()));
-        agree(format, &hough::reference::search(&plan, &pyramid), |simd| hough::Cpu::new(simd, &plan).search(&plan, &pyramid).to_vec(), |gpu, stream| {
-            Ok(hough::Cuda::new(gpu, &plan)?.search(&plan, &DevicePyramid::of(&frame, stream)?)?.to_vec())
-        });
+        let (plan, pyramid) = (
+            hough::Plan::new(&format, [9.0, 60.0]),
+            pyramid::reference::build(&frame.view().unwrap()),
+        );
+        agree(
+            format,
+            &hough::reference::search(&plan, &pyramid),
+            |simd| hough::Cpu::new(simd, &plan).search(&plan, &pyramid).to_vec(),
+            |gpu, stream| {
+                Ok(hough::Cuda::new(gpu, &plan)?
+                    .search(&plan, &DevicePyramid::of(&frame, stream)?)?
+                    .to_vec())
+            },
+        );
     }
 }
 
@@ -44,16 +59,30 @@ fn edge_versions_agree() {
     let format = Format::new(PixelFormat::Gray8, 133, 91);
     let frame = balls_on(&format, &dead_leaves(133, 91, 1), &[[60.0, 45.0, 30.0]]);
     let pyramid = pyramid::reference::build(&frame.view().unwrap());
-    let rings = [([60.3, 44.1], 31.0, 1.0, 0), ([5.0, 80.0], 40.0, 2.0, 1), ([-90.0, 0.0], 9.0, 1.0, 0), ([60.0, 45.0], 200.0, 1.0, 6)]
-        .map(|(centre, radius, aspect, level)| Ring::around(&Ellipse::ball(centre, radius, aspect), level, 0.3, 0.9));
+    let rings = [
+        ([60.3, 44.1], 31.0, 1.0, 0),
+        ([5.0, 80.0], 40.0, 2.0, 1),
+        ([-90.0, 0.0], 9.0, 1.0, 0),
+        ([60.0, 45.0], 200.0, 1.0, 6),
+    ]
+    .map(|(centre, radius, aspect, level)| {
+        Ring::around(&Ellipse::ball(centre, radius, aspect), level, 0.3, 0.9)
+    });
     let on_cpu = |simd| {
         let mut found = Vec::new();
         edges::find(simd, &pyramid, &rings, &mut found);
         found
     };
-    agree("rings", &rings.map(|ring| edges::reference::find(&pyramid, &ring)), on_cpu, |gpu, stream| {
-        Ok(edges::Cuda::new(gpu, rings.len())?.find(&DevicePyramid::of(&frame, stream)?, &rings)?.to_vec())
-    });
+    agree(
+        "rings",
+        &rings.map(|ring| edges::reference::find(&pyramid, &ring)),
+        on_cpu,
+        |gpu, stream| {
+            Ok(edges::Cuda::new(gpu, rings.len())?
+                .find(&DevicePyramid::of(&frame, stream)?, &rings)?
+                .to_vec())
+        },
+    );
 }
 
 #[test]
@@ -62,12 +91,18 @@ fn three_discs_are_found_alike_on_both_backends() {
     let balls = [[60.25, 70.5, 19.0], [170.7, 150.1, 41.5], [310.4, 95.8, 70.2]];
     let frame = balls_on(&format, &dead_leaves(400, 240, 1), &balls);
     let found = tracker(&format, &params)(&frame, 0);
-    assert!(found.len() == 3 && balls.iter().all(|&ball| found.iter().any(|probe| is_at(probe, ball))), "{found:?}");
+    assert!(
+        found.len() == 3 && balls.iter().all(|&ball| found.iter().any(|probe| is_at(probe, ball))),
+        "{found:?}"
+    );
     let on_cpu = |simd| {
-        Tracker::new(CpuKernels::new(simd, &format, &params), &format, &params).advance(&Pyramid::of(simd, &frame.view().unwrap()), 0).unwrap()
+        Tracker::new(CpuKernels::new(simd, &format, &params), &format, &params)
+            .advance(&Pyramid::of(simd, &frame.view().unwrap()), 0)
+            .unwrap()
     };
     agree("three discs", &found, on_cpu, |gpu, stream| {
-        Tracker::new(CudaKernels::new(gpu, &format, &params)?, &format, &params).advance(&DevicePyramid::of(&frame, stream)?, 0)
+        Tracker::new(CudaKernels::new(gpu, &format, &params)?, &format, &params)
+            .advance(&DevicePyramid::of(&frame, stream)?, 0)
     });
 
     let middling = ProbeParams { min_radius: 30.0, max_radius: 50.0, ..params };
@@ -78,16 +113,28 @@ fn three_discs_are_found_alike_on_both_backends() {
 fn clutter_is_no_ball() {
     let format = Format::new(PixelFormat::Nv12, 480, 360);
     for seed in 0..6 {
-        assert_eq!(tracker(&format, &ProbeParams::default())(&balls_on(&format, &dead_leaves(480, 360, seed), &[]), 0), []);
+        assert_eq!(
+            tracker(&format, &ProbeParams::default())(
+                &balls_on(&format, &dead_leaves(480, 360, seed), &[]),
+                0
+            ),
+            []
+        );
     }
 }
 
 #[test]
 fn an_anamorphic_ball_is_an_upright_ellipse() {
     let format = Format { pixel_aspect: [2, 1], ..Format::new(PixelFormat::Nv12, 240, 240) };
-    let found = tracker(&format, &ProbeParams::default())(&balls_on(&format, &dead_leaves(240, 240, 2), &[[110.4, 125.2, 40.0]]), 0);
+    let found = tracker(&format, &ProbeParams::default())(
+        &balls_on(&format, &dead_leaves(240, 240, 2), &[[110.4, 125.2, 40.0]]),
+        0,
+    );
     assert!(is_at(&found[0], [110.4, 125.2, 40.0]), "{found:?}");
-    assert!((found[0].axes[0] / found[0].axes[1] - 2.0).abs() < 0.03 && (found[0].angle - 90.0).abs() < 1.0);
+    assert!(
+        (found[0].axes[0] / found[0].axes[1] - 2.0).abs() < 0.03
+            && (found[0].angle - 90.0).abs() < 1.0
+    );
 }
 
 #[test]
@@ -96,12 +143,18 @@ fn ids_last_through_motion_and_a_gap() {
     let (mut advance, mut ids) = (tracker(&format, &ProbeParams::default()), [None; 2]);
     for number in 0..30 {
         let time = number as f32;
-        let balls = [[60.0 + 9.3 * time, 70.0 + 20.0 * (0.3 * time).sin(), 33.0 + 0.2 * time], [360.0 - 7.1 * time, 190.0, 45.0]];
+        let balls = [
+            [60.0 + 9.3 * time, 70.0 + 20.0 * (0.3 * time).sin(), 33.0 + 0.2 * time],
+            [360.0 - 7.1 * time, 190.0, 45.0],
+        ];
         let shown = &balls[..if (12..16).contains(&number) { 1 } else { 2 }];
         let found = advance(&balls_on(&format, &backdrop, shown), number);
         assert_eq!(found.len(), shown.len(), "frame {number}: {found:?}");
         for (&ball, id) in shown.iter().zip(&mut ids) {
-            let probe = found.iter().find(|probe| is_at(probe, ball)).unwrap_or_else(|| panic!("frame {number}: {found:?}"));
+            let probe = found
+                .iter()
+                .find(|probe| is_at(probe, ball))
+                .unwrap_or_else(|| panic!("frame {number}: {found:?}"));
             assert_eq!(*id.get_or_insert(probe.id), probe.id, "frame {number}");
         }
     }

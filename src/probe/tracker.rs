@@ -7,6 +7,7 @@ use super::ellipse::Ellipse;
 use super::fit::{Evidence, Fit, Prior};
 use super::{Kernels, Probe, ProbeParams};
 use crate::Result;
+use crate::backend::cpu::Simd;
 use crate::frame::Format;
 use crate::pyramid::LEVELS;
 
@@ -40,6 +41,7 @@ impl Track {
 
 pub(crate) struct Tracker<K> {
     kernels: K,
+    simd: Simd,
     format: Format,
     radii: [f32; 2],
     most: usize,
@@ -51,6 +53,7 @@ impl<K: Kernels> Tracker<K> {
     pub fn new(kernels: K, format: &Format, params: &ProbeParams) -> Self {
         Self {
             kernels,
+            simd: Simd::available()[0],
             format: *format,
             radii: params.radii(format),
             most: params.max_count as usize,
@@ -70,7 +73,7 @@ impl<K: Kernels> Tracker<K> {
         }
         let probe = |track: &Track| {
             let (outline, (axes, angle)) = (track.fit.outline, track.fit.outline.axes());
-            let confidence = track.fit.support.min(1.0);
+            let confidence = track.fit.confidence();
             Probe {
                 id: track.id,
                 x: outline.centre.x,
@@ -126,7 +129,7 @@ impl<K: Kernels> Tracker<K> {
                 balls.push(fit);
             }
         }
-        balls.sort_by(|a, b| b.support.total_cmp(&a.support));
+        balls.sort_by(|a, b| b.confidence().total_cmp(&a.confidence()));
         balls.truncate(self.most - self.held().count());
         balls.into_iter().for_each(|fit| self.adopt(fit));
         Ok(())
@@ -177,6 +180,7 @@ impl<K: Kernels> Tracker<K> {
         if guesses.is_empty() {
             return Ok(Vec::new());
         }
+        let simd = self.simd;
         let level = |outline: &Ellipse, most: f32| {
             ((outline.radius() / most).log2().ceil().max(0.0) as usize).min(LEVELS - 1)
         };
@@ -191,7 +195,7 @@ impl<K: Kernels> Tracker<K> {
         };
         let mut fits: Vec<_> = (guesses.iter().zip(&rings).zip(edges))
             .map(|(((guess, prior), ring), edges)| {
-                Evidence::new(guess, ring, edges).search(*prior).filter(wanted)
+                Evidence::new(simd, guess, ring, edges).search(*prior, least).filter(wanted)
             })
             .collect();
 
@@ -203,7 +207,7 @@ impl<K: Kernels> Tracker<K> {
         if !rings.is_empty() {
             let edges = self.kernels.edges(pyramid, &rings)?;
             for ((fit, ring), edges) in fits.iter_mut().flatten().zip(&rings).zip(edges) {
-                let polished = Evidence::new(&fit.outline, ring, edges)
+                let polished = Evidence::new(simd, &fit.outline, ring, edges)
                     .polish(Prior { elongation: [0.0; 2], stiffness: 10.0 });
                 // A soft rim is clearer on the coarse level, and then that fit stands.
                 if let Some(polished) =
@@ -216,6 +220,9 @@ impl<K: Kernels> Tracker<K> {
                 }
             }
         }
-        Ok(fits.into_iter().map(|fit| fit.filter(|fit| fit.support >= least)).collect())
+        Ok(fits
+            .into_iter()
+            .map(|fit| fit.filter(|fit| fit.support.min(fit.confidence()) >= least))
+            .collect())
     }
 }

@@ -30,19 +30,6 @@ pub(crate) fn from_level(coordinate: f32, level: usize) -> f32 {
     (coordinate + 0.5) * (1 << level) as f32 - 0.5
 }
 
-/// Bilinear interpolation, for a position that has a pixel on every side.
-#[inline(always)]
-pub(crate) fn sample(level: &Plane<u8>, x: f32, y: f32) -> Option<f32> {
-    use crate::math::lerp;
-    if !(x >= 0.0 && y >= 0.0 && x < level.width as f32 - 1.0 && y < level.height as f32 - 1.0) {
-        return None;
-    }
-    let (left, top) = (x as i32, y as i32);
-    let block = &level.data[top as usize * level.width + left as usize..][..level.width + 2];
-    let column = |at: usize| lerp(block[at].into(), block[level.width + at].into(), y - top as f32);
-    Some(lerp(column(0), column(1), x - left as f32))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

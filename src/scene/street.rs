@@ -93,7 +93,7 @@ pub fn trace(ray: Ray) -> Vector {
         Some(Material::Iron) => lighting(place, normal) * 0.12,
         Some(Material::Lamp(colour)) => colour * 60.0,
     };
-    light.lerp(&sky(Vector::z()), 1.0 - (-distance / 260.0).exp()) + glow(ray, distance)
+    light.lerp(&sky(Vector::z()), 1.0 - (-distance / 400.0).exp()) + glow(ray, distance)
 }
 
 /// The light that a white, matte surface would send back.
@@ -121,7 +121,7 @@ fn sky(direction: Vector) -> Vector {
 fn glow(ray: Ray, distance: f32) -> Vector {
     LAMPS.iter().fold(Vector::zeros(), |sum, (lamp, colour)| {
         let miss = ray.at((lamp - ray.origin).dot(&ray.direction).clamp(0.0, distance)) - lamp;
-        sum + colour * (0.05 / (0.03 + 0.3 * miss.x * miss.x + miss.y * miss.y + miss.z * miss.z))
+        sum + colour * (0.022 / (0.03 + 0.3 * miss.x * miss.x + miss.y * miss.y + miss.z * miss.z))
     })
 }
 

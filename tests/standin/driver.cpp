@@ -7,6 +7,7 @@
 //   STANDIN_REPORT=FILE     counters are written there at exit, as JSON
 #include "cuda_on_host.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <deque>
@@ -56,6 +57,20 @@ struct Recording {
 
 using Event = std::shared_ptr<Recording>;
 using Ranges = std::map<Bytes, size_t>;
+
+struct KernelLaunch {
+    standin::Binder* function;
+    Dim3 grid, block;
+    unsigned shared_bytes;
+    void** arguments;
+};
+
+struct Node {
+    Work work;
+    std::vector<size_t> after;
+};
+
+using Graph = std::vector<Node>;
 
 struct Copy2d {
     struct Side {
@@ -150,6 +165,34 @@ Status copy_rows(Stream* stream, Bytes to, size_t to_pitch, Bytes from, size_t f
                         width);
     });
     return OK;
+}
+
+// Nothing if no GPU could launch that shape.
+Work work_of(const KernelLaunch& launch) {
+    const Dim3 grid = launch.grid, block = launch.block;
+    if (!grid.x || !grid.y || !grid.z || grid.y > 65535 || block.x * block.y * block.z > 1024)
+        return nullptr;
+    return [=, thread = (*launch.function)(launch.arguments)] {
+        standin::run_grid(grid, block, thread);
+    };
+}
+
+Status launch(Stream* stream, Work work) {
+    if (!work) return INVALID_VALUE;
+    if (driver().launches++ == driver().most_launches) return driver().lost = true, LAUNCH_FAILED;
+    return stream->queue.push_back(std::move(work)), OK;
+}
+
+// Always runs the latest node that may run, so that a missing dependency shows.
+void run_graph(const Graph& graph) {
+    std::vector<bool> done(graph.size());
+    for (size_t at = graph.size(); at--;) {
+        const auto is_done = [&](size_t other) { return done[other]; };
+        if (done[at] || !std::all_of(graph[at].after.begin(), graph[at].after.end(), is_done))
+            continue;
+        graph[at].work();
+        done[at] = true, at = graph.size();
+    }
 }
 
 } // namespace
@@ -252,13 +295,28 @@ CALL cuMemcpyDtoHAsync_v2(Bytes to, Bytes from, size_t size, Stream* stream) {
 CALL cuLaunchKernel(standin::Binder* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                     unsigned by, unsigned bz, unsigned, Stream* stream, void** arguments, void**) {
     return guarded([&] {
-        if (!gx || !gy || !gz || gy > 65535 || bx * by * bz > 1024) return INVALID_VALUE;
-        if (driver().launches++ == driver().most_launches)
-            return driver().lost = true, LAUNCH_FAILED;
-        const Work thread = (*function)(arguments);
-        stream->queue.push_back([=] { standin::run_grid({gx, gy, gz}, {bx, by, bz}, thread); });
-        return OK;
+        return launch(stream, work_of({function, {gx, gy, gz}, {bx, by, bz}, 0, arguments}));
     });
+}
+
+CALL cuGraphCreate(Graph** graph, unsigned) { return *graph = new Graph, OK; }
+CALL cuGraphDestroy(Graph* graph) { return delete graph, OK; }
+CALL cuGraphExecDestroy(Graph* graph) { return delete graph, OK; }
+
+CALL cuGraphInstantiateWithFlags(Graph** copy, Graph* graph, uint64_t) {
+    return *copy = new Graph(*graph), OK;
+}
+
+// A node's handle is its index.
+CALL cuGraphAddKernelNode_v2(size_t* node, Graph* graph, const size_t* after, size_t count,
+                             const KernelLaunch* kernel) {
+    *node = graph->size();
+    graph->push_back({work_of(*kernel), {after, after + count}});
+    return graph->back().work ? OK : INVALID_VALUE;
+}
+
+CALL cuGraphLaunch(Graph* graph, Stream* stream) {
+    return guarded([&] { return launch(stream, [copy = *graph] { run_graph(copy); }); });
 }
 
 CALL cuStreamCreate(Stream** stream, unsigned) {
@@ -294,6 +352,10 @@ CALL cuEventRecord(Event* event, Stream* stream) {
         stream->queue.push_back([=] { recording->fired = true, recording->time = Clock::now(); });
         return OK;
     });
+}
+
+CALL cuEventSynchronize(Event* event) {
+    return guarded([&] { return *event ? (*event)->await() : void(), OK; });
 }
 
 // The first poll finds nothing done, and the second makes the work happen.

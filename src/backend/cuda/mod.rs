@@ -1,5 +1,6 @@
 //! The CUDA device and its modules. The driver is loaded at run time, so none is needed to build.
 
+mod graph;
 mod memory;
 mod picture;
 mod stream;
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
+pub(crate) use graph::{Graph, GraphBuilder};
 pub(crate) use memory::{DeviceBuffer, Mirrored, Pinned};
 pub(crate) use picture::DeviceFrame;
 pub(crate) use stream::{Event, Launch, Stream};

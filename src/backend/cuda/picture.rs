@@ -82,25 +82,34 @@ impl DeviceFrame {
     pub unsafe fn upload(&self, stream: &Stream, frame: &Frame) -> Result<()> {
         assert_eq!(frame.format(), &self.format);
         let (layout, size) = (frame.layout(), self.layout.size(&self.format));
-        let whole = layout == self.layout;
-        let (kind, start) = match frame.memory() {
-            Memory::Host(bytes) => match (**bytes).as_ref() {
-                // SAFETY: the caller keeps the frame.
-                bytes if whole && bytes.len() >= size => {
-                    return unsafe { self.bytes.upload(stream, &bytes[..size]) };
-                }
-                bytes => {
-                    (CUmemorytype::CU_MEMORYTYPE_HOST, bytes.as_ptr().expose_provenance() as u64)
-                }
-            },
-            &Memory::Device { address, length, .. } if whole && length >= size => {
-                // SAFETY: both sides hold `size` bytes, and the caller keeps the frame.
-                return Ok(unsafe {
-                    result::memcpy_dtod_async(self.bytes.address, address, size, stream.raw()?)
-                }?);
+
+        let (kind, start, length) = match frame.memory() {
+            Memory::Host(bytes) => {
+                let bytes = (**bytes).as_ref();
+                (
+                    CUmemorytype::CU_MEMORYTYPE_HOST,
+                    bytes.as_ptr().expose_provenance() as u64,
+                    bytes.len(),
+                )
             }
-            &Memory::Device { address, .. } => (CUmemorytype::CU_MEMORYTYPE_DEVICE, address),
+            &Memory::Device { address, length, .. } => {
+                (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, length)
+            }
         };
+        if layout == self.layout && length >= size {
+            // SAFETY: both sides hold `size` bytes, and the caller keeps the frame.
+            return unsafe {
+                match frame.bytes() {
+                    Some(bytes) => self.bytes.upload(stream, &bytes[..size]),
+                    None => Ok(result::memcpy_dtod_async(
+                        self.bytes.address,
+                        start,
+                        size,
+                        stream.raw()?,
+                    )?),
+                }
+            };
+        }
         for plane in 0..self.format.packing().planes() {
             let (bytes, rows) = self.format.plane_size(plane);
             let source = start + layout.offsets[plane] as u64;

@@ -29,11 +29,19 @@ impl<T> Argument for DeviceBuffer<T> {
     }
 }
 
+pub(super) fn places_of(arguments: &[&dyn Argument]) -> [*mut c_void; MAX_ARGUMENTS] {
+    let mut places = [std::ptr::null_mut(); MAX_ARGUMENTS];
+    for (index, argument) in arguments.iter().enumerate() {
+        places[index] = argument.place().cast_mut();
+    }
+    places
+}
+
 /// The shape of a launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Launch {
-    grid: (u32, u32, u32),
-    block: (u32, u32, u32),
+    pub(super) grid: (u32, u32, u32),
+    pub(super) block: (u32, u32, u32),
 }
 
 impl Launch {
@@ -84,10 +92,7 @@ impl Stream {
         if shape.grid.0 * shape.grid.1 * shape.grid.2 == 0 {
             return Ok(());
         }
-        let mut places = [std::ptr::null_mut(); MAX_ARGUMENTS];
-        for (index, argument) in arguments.iter().enumerate() {
-            places[index] = argument.place().cast_mut();
-        }
+        let mut places = places_of(arguments);
         let (function, stream) = (kernel.function, self.raw()?);
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         Ok(unsafe {
@@ -120,6 +125,10 @@ impl Event {
 
     pub fn timed(gpu: &Gpu) -> Result<Self> {
         Ok(Self(gpu.context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT))?))
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        Ok(self.0.synchronize()?)
     }
 
     pub fn has_fired(&self) -> Result<bool> {

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::exposure::{Exposure, Meter};
-use super::light::{self, BINS, Histogram};
+use super::light::{self, Histogram};
+use super::slicing::{RUN, Run, runs, slice_light};
 use super::survey::{Tile, cell_mean};
 use super::{Plan, tone};
 use crate::backend::cpu::{self, Row, Simd, Upsampler, vectorised};
@@ -16,8 +17,7 @@ pub struct Cpu {
     simd: Simd,
     plan: Plan,
     masked: Plane<u8>,
-    /// For each column of pixels: the tiles either side, and the second's share.
-    across: Vec<Between>,
+    runs: Vec<Run>,
     cells: [Plane<f32>; 3],
     tiles: Plane<Tile>,
     histograms: Plane<Histogram>,
@@ -34,7 +34,8 @@ struct Scratch {
     wide: [Upsampler; 3],
     veil: Upsampler,
     grid_row: Vec<f32>,
-    bins: Vec<i32>,
+    /// Longer than the frame is wide, by a run.
+    padded: [Vec<f32>; 2],
     light: Vec<f32>,
 }
 
@@ -45,9 +46,7 @@ impl Cpu {
             simd,
             plan,
             masked: mask.cells(format, CELL),
-            across: (0..format.width)
-                .map(|x| Between::cells(x, plan.tile_side(), plan.tiles[0] as usize))
-                .collect(),
+            runs: runs(&plan, format.width),
             cells: [0; 3].map(|_| plan.cell_plane()),
             tiles: plan.tile_plane(),
             histograms: plan.tile_plane(),
@@ -133,7 +132,7 @@ impl Cpu {
         row: &mut Row,
     ) {
         let (simd, plan, exposure) = (self.simd, self.plan, self.meter.exposure);
-        let Scratch { clean, wide, veil, grid_row, bins, light } = scratch;
+        let Scratch { clean, wide, veil, grid_row, padded, light } = scratch;
         if let Some(denoiser) = &self.denoiser {
             clean.copy_from_planes(simd, format, &denoiser.clean, y);
             for (enlarged, plane) in wide.iter_mut().zip(&denoiser.wide) {
@@ -146,8 +145,15 @@ impl Cpu {
         let veil = veil.load(simd, &self.meter.veil, plan.tile_side(), 0, y);
         let down = Between::cells(y, plan.tile_side(), grid.height);
         grid_row.clear();
-        grid_row.extend((0..grid.width).map(|at| down.of(|row| grid[(at, row)])));
-        slice_light(simd, exposure, grid_row, &self.across, &clean.y, veil, bins, light);
+        grid_row.extend(
+            grid.row(down.first)
+                .iter()
+                .zip(grid.row(down.second))
+                .map(|(&upper, &lower)| lerp(upper, lower, down.share)),
+        );
+        padded[0][..veil.len()].copy_from_slice(&clean.y);
+        padded[1][..veil.len()].copy_from_slice(veil);
+        slice_light(simd, exposure, grid_row, &self.runs, &padded[0], &padded[1], light);
         tone_row(simd, plan, exposure, coding, &clean.y, &clean.u, &clean.v, veil, light, row);
     }
 }
@@ -175,8 +181,8 @@ impl CpuEnhancer for Cpu {
             wide: [0; 3].map(|_| Upsampler::new(width)),
             veil: Upsampler::new(width),
             grid_row: Vec::new(),
-            bins: vec![0; width],
-            light: vec![0.0; width],
+            padded: [0; 2].map(|_| vec![0.0; width + RUN]),
+            light: vec![0.0; width + RUN],
         };
         cpu::map_frame(self.simd, input, input.format, output, scratch, |scratch, y, row| {
             self.map_row(input.coding, input.format, &grid, scratch, y, row);
@@ -245,19 +251,6 @@ vectorised! {
         clean.update(#[inline(always)] |x, pixel| {
             tone::debanded(&plan, &exposure, pixel, Yuv { y: luma[x], u: u[x], v: v[x] })
         });
-    }
-
-    /// The bins are found in vectors, and only the look-up goes pixel by pixel.
-    fn slice_light(exposure: Exposure, grid_row: &[f32], across: &[Between], luma: &[f32], veil: &[f32], bins: &mut [i32], light: &mut [f32]) {
-        for ((bin, share), (&luma, &veil)) in bins.iter_mut().zip(light.iter_mut()).zip(luma.iter().zip(veil)) {
-            (*bin, *share) = light::bins_around(exposure.unveiled(luma, veil));
-        }
-        let tiles = grid_row.as_chunks::<BINS>().0;
-        for ((light, &bin), across) in light.iter_mut().zip(&*bins).zip(across) {
-            let (left, right, bin) = (&tiles[across.first], &tiles[across.second], (bin as usize).min(BINS - 2));
-            let slice = |bin: usize| lerp(left[bin], right[bin], across.share);
-            *light = lerp(slice(bin), slice(bin + 1), *light);
-        }
     }
 
     fn tone_row(plan: Plan, exposure: Exposure, coding: Coding, luma: &[f32], u: &[f32], v: &[f32], veil: &[f32], light: &mut [f32], row: &mut Row) {

@@ -7,7 +7,7 @@ use super::exposure::Exposure;
 use super::light::{BINS, Histogram};
 use super::survey::Tile;
 use crate::Result;
-use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
+use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, GraphBuilder, Kernel, Launch, ptx};
 use crate::enhance::denoise::{self, Noise};
 use crate::enhance::motion::{self, CELL, DeviceSnapshot};
 use crate::enhance::{CudaEnhancer, EnhanceParams, Mask};
@@ -64,64 +64,69 @@ impl Cuda {
             toning: gpu.kernels(ptx!("tone"), [c"count_cells", c"spread_light", c"map_tones"])?,
         })
     }
+
+    fn per_tile(&self, threads: (usize, usize)) -> Launch {
+        Launch::blocks(self.plan.tiles[0] as usize, self.plan.tiles[1] as usize, threads)
+    }
 }
 
 impl CudaEnhancer for Cuda {
-    fn queue(&mut self, stream: &Stream, input: &DeviceFrame, output: &DeviceFrame) -> Result<()> {
-        self.snapshots.swap(0, 1);
-        let Self {
-            plan,
-            masked,
-            cells,
-            tiles,
-            previous_means,
-            exposure,
-            noise,
-            veil,
-            local_veil,
-            histograms,
-            light,
-            ..
-        } = self;
+    /// The small kernels cannot fill the device, so they run beside the search for motion.
+    fn record(
+        &self,
+        graph: &mut GraphBuilder,
+        input: &DeviceFrame,
+        output: &DeviceFrame,
+        phase: usize,
+    ) -> Result<()> {
+        let Self { plan, masked, cells, tiles, exposure, noise, veil, histograms, light, .. } =
+            self;
         let ([survey, meter], [count_cells, spread_light, map_tones]) =
             (&self.metering, &self.toning);
-        let [now, before] = &self.snapshots;
-        let per_tile =
-            |threads| Launch::blocks(plan.tiles[0] as usize, plan.tiles[1] as usize, threads);
+        let (now, before) = (&self.snapshots[phase], &self.snapshots[1 - phase]);
+        let (source, coding) = (&input.picture, &input.format.coding());
+        let (means, local_veil) = (&self.previous_means, &self.local_veil);
         let per_cell =
-            per_tile(((plan.tile_cells.pow(2) as usize).next_multiple_of(32).min(256), 1));
+            self.per_tile(((plan.tile_cells.pow(2) as usize).next_multiple_of(32).min(256), 1));
         let one_block = Launch::blocks(1, 1, (super::MAX_TILES, 1));
-        let coding = input.format.coding();
+        let (surveyed, metered);
         // SAFETY: the arguments follow the kernels' signatures, and the plan sized the buffers.
         unsafe {
-            stream.launch(
+            graph.then(
                 survey,
                 per_cell,
-                &[&input.picture, plan, masked, cells, &now.pixels, &now.cells, tiles],
+                &[source, plan, masked, cells, &now.pixels, &now.cells, tiles],
             )?;
-            stream.launch(
+            surveyed = graph.reached();
+            graph.then(
                 meter,
                 one_block,
-                &[plan, &coding, tiles, previous_means, exposure, noise, local_veil, veil],
+                &[plan, coding, tiles, means, exposure, noise, local_veil, veil],
             )?;
-            stream.launch(count_cells, per_cell, &[plan, exposure, veil, cells, histograms])?;
-            stream.launch(spread_light, per_tile((BINS, 8)), &[plan, histograms, light])?;
+            metered = graph.reached();
+            graph.then(count_cells, per_cell, &[plan, exposure, veil, cells, histograms])?;
+            graph.then(spread_light, self.per_tile((BINS, 8)), &[plan, histograms, light])?;
         }
         let (mut clean, mut wide) = (0, 0);
-        if let Some(denoiser) = &mut self.denoiser {
+        if let Some(denoiser) = &self.denoiser {
+            denoiser.widen(graph, cells, plan.component_steps())?;
+            let lit = graph.reached();
+            graph.after(&[&surveyed]);
             if plan.memory > 0.0 {
-                self.motion.queue(stream, now, before)?;
+                self.motion.record(graph, now, before, phase)?;
             }
-            denoiser.queue(stream, input, &self.motion.vectors, noise)?;
-            denoiser.widen(stream, cells, plan.component_steps())?;
+            graph.after(&[&graph.reached(), &metered]);
+            denoiser.record(graph, input, &self.motion.vectors, noise, phase)?;
+            graph.after(&[&graph.reached(), &lit]);
             (clean, wide) = (denoiser.clean.address(), denoiser.wide.address());
         }
+        let (shape, target) = (input.quads(), &output.picture);
         // SAFETY: as above; the kernel takes null for the planes of an absent denoiser.
         unsafe {
-            stream.launch(
+            graph.then(
                 map_tones,
-                input.quads(),
-                &[&input.picture, &output.picture, plan, exposure, veil, light, &clean, &wide],
+                shape,
+                &[source, target, plan, exposure, veil, light, &clean, &wide],
             )
         }
     }

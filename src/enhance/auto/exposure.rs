@@ -84,11 +84,10 @@ impl Meter {
 
         let age = if fresh { 1 } else { (self.exposure.age + 1).min(255) };
         let (exposure, floor, local_share) = Exposure::new(plan, coding, readings, age);
-        let precision = |at: usize| {
-            1.0 / (max(readings.noise[at], 0.5 * plan.steps[at]) * max(plan.denoise, 1e-3))
-        };
+        let deviation =
+            |at: usize| max(readings.noise[at], 0.5 * plan.steps[at]) * max(plan.denoise, 1e-3);
         let memory = min(plan.memory, (age - 1) as f32 / age as f32);
-        self.noise = Noise { luma_precision: precision(0), chroma_precision: precision(1), memory };
+        self.noise = Noise { luma: deviation(0), chroma: deviation(1), memory };
         self.exposure = exposure;
 
         // Fog thickens with distance: beyond the frame's floor, part of the local black is veil too.

@@ -11,6 +11,7 @@ mod exposure;
 mod light;
 #[cfg(test)]
 pub(super) mod reference;
+mod slicing;
 mod survey;
 mod tone;
 

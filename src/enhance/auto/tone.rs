@@ -49,13 +49,18 @@ pub fn mapped(
 
     // The shoulder brings the largest channel's ceiling back to white. It scales all channels
     // alike, so a red lamp stays red and no larger than it was.
-    let peak = max((pixel.y + chroma_peak(coding, pixel)) * gain, KNEE);
-    let ceiling = max(gain * (1.0 - veil) * stretch, 1.0);
-    let bend = 1.0 + (peak - KNEE) * (1.0 / (1.0 - KNEE) - 1.0 / (ceiling - KNEE));
-    let gain = gain * (KNEE * bend + (peak - KNEE)) / (bend * peak);
+    let excess = max((pixel.y + chroma_peak(coding, pixel)) * gain - KNEE, 0.0);
+    let room = max(gain * (1.0 - veil) * stretch, 1.0) - KNEE;
+    let bend = room + excess * (room * (1.0 / (1.0 - KNEE)) - 1.0);
+    let gain = if excess > 0.0 {
+        gain * (KNEE * bend + excess * room) / (bend * (KNEE + excess))
+    } else {
+        gain
+    };
 
     // Gain would make dim lamplight garish and turn chroma's last bit into blotches.
-    let trusted = pixel.y / (pixel.y + plan.steps[1] + 0.35 * (pixel.u.abs() + pixel.v.abs()));
-    let saturation = 1.0 - (1.0 - 1.05 * trusted) * (1.0 - 1.0 / max(gain, 1.0));
+    let (doubt, added) =
+        (plan.steps[1] + 0.35 * (pixel.u.abs() + pixel.v.abs()), max(gain - 1.0, 0.0));
+    let saturation = 1.0 - (doubt - 0.05 * pixel.y) * added / ((pixel.y + doubt) * (added + 1.0));
     Yuv { y: pixel.y * gain, ..pixel.scaled(gain * saturation) }
 }

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{LEVELS, Moments, Plan, Stretch};
 use crate::Result;
-use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
+use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, GraphBuilder, Kernel, Launch, ptx};
 use crate::enhance::{Common, CudaEnhancer, EnhanceParams, Mask};
 use crate::frame::Format;
 use crate::parameter::MAX_LIST;
@@ -139,8 +139,14 @@ fn lay_out(plan: &Plan) -> (Map, Vec<f32>) {
 }
 
 impl CudaEnhancer for Cuda {
-    fn queue(&mut self, stream: &Stream, input: &DeviceFrame, output: &DeviceFrame) -> Result<()> {
-        let Self { map, work, table, masked, previous, moments, stretch, .. } = &*self;
+    fn record(
+        &self,
+        graph: &mut GraphBuilder,
+        input: &DeviceFrame,
+        output: &DeviceFrame,
+        _: usize,
+    ) -> Result<()> {
+        let Self { map, work, table, masked, previous, moments, stretch, .. } = self;
         let [sum_cells, blur_across, log_of_blur_down, combine, update_stretch, map_pixels] =
             &self.kernels;
         let over = |region: Region| Launch::over(region.width as usize, region.height as usize);
@@ -150,16 +156,16 @@ impl CudaEnhancer for Cuda {
         let blurs = over(map.scales[0].logs).layers(self.channels * map.scale_count as usize);
         // SAFETY: the arguments follow the kernels' signatures, and `map` sized the buffers.
         unsafe {
-            stream.launch(sum_cells, cells.layers(self.channels), &[&input.picture, map, work])?;
-            stream.launch(blur_across, blurs, &[map, table, work])?;
-            stream.launch(log_of_blur_down, blurs, &[map, table, work])?;
-            stream.launch(combine, over(map.surround), &[map, masked, work, moments])?;
-            stream.launch(
+            graph.then(sum_cells, cells.layers(self.channels), &[&input.picture, map, work])?;
+            graph.then(blur_across, blurs, &[map, table, work])?;
+            graph.then(log_of_blur_down, blurs, &[map, table, work])?;
+            graph.then(combine, over(map.surround), &[map, masked, work, moments])?;
+            graph.then(
                 update_stretch,
                 Launch::blocks(1, 1, (512, 1)),
                 &[map, work, previous, moments, stretch],
             )?;
-            stream.launch(
+            graph.then(
                 map_pixels,
                 input.quads(),
                 &[&input.picture, &output.picture, map, work, stretch],

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_sharpness,
+    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_limit,
 };
 use crate::backend::cpu::{
     self, BAND_HEIGHT, Row, Simd, for_each_row, for_each_row_with, vectorised,
@@ -52,16 +52,16 @@ impl Cpu {
     pub fn widen(&mut self, cells: &[Plane<f32>; 3], steps: [f32; 3]) {
         let simd = self.simd;
         for ((cells, wide), step) in cells.iter().zip(&mut self.wide).zip(steps) {
-            let (sharpness, reach) = (wide_sharpness(step), WIDE_RADIUS as usize);
+            let (limit, reach) = (wide_limit(step), WIDE_RADIUS as usize);
             for_each_row_with(&mut self.half_wide, Vec::new, |padded, y, out| {
                 pad(cells.row(y), reach, padded);
-                wide_row(simd, std::array::from_fn(|at| &padded[at..]), sharpness, out);
+                wide_row(simd, std::array::from_fn(|at| &padded[at..]), limit, out);
             });
             for_each_row(wide, |y, out| {
                 let lines = std::array::from_fn(|at| {
                     self.half_wide.clamped_row((y + at) as isize - WIDE_RADIUS)
                 });
-                wide_row(simd, lines, sharpness, out);
+                wide_row(simd, lines, limit, out);
             });
         }
     }
@@ -109,10 +109,10 @@ impl Cpu {
     fn smooth(&mut self, noise: Noise, component: usize, pass: usize) {
         std::mem::swap(&mut self.clean[component], &mut self.scratch[component]);
         let source = if pass == 0 { &self.history[component] } else { &self.scratch[component] };
-        let sharpness = noise.sharpness(component, pass);
+        let limit = noise.limit(component, pass);
         for_each_row(&mut self.clean[component], |y, out| {
             let kept = (component == 0).then(|| self.kept.row(y));
-            smooth_row(self.simd, source, y, 1 << pass, sharpness, kept, out);
+            smooth_row(self.simd, source, y, 1 << pass, limit, kept, out);
         });
     }
 }
@@ -126,15 +126,14 @@ fn pad(row: &[f32], reach: usize, padded: &mut Vec<f32>) {
 
 /// `lines` are the nine rows of a 3 × 3 stencil, each shifted into place.
 #[inline(always)]
-fn smooth_span(lines: [&[f32]; 9], sharpness: impl Fn(usize) -> f32, out: &mut [f32]) {
+fn smooth_span(lines: [&[f32]; 9], limit: impl Fn(usize) -> f32, out: &mut [f32]) {
     let length = out.len();
     let [a, b, c, d, centre, e, f, g, h] = lines;
     let (a, b, c, d, centre) =
         (&a[..length], &b[..length], &c[..length], &d[..length], &centre[..length]);
     let (e, f, g, h) = (&e[..length], &f[..length], &g[..length], &h[..length]);
     for x in 0..length {
-        out[x] =
-            smoothed(centre[x], [a[x], b[x], c[x], d[x], e[x], f[x], g[x], h[x]], sharpness(x));
+        out[x] = smoothed(centre[x], [a[x], b[x], c[x], d[x], e[x], f[x], g[x], h[x]], limit(x));
     }
 }
 
@@ -193,32 +192,32 @@ vectorised! {
         }
     }
 
-    fn smooth_row(source: &Plane<f32>, y: usize, gap: usize, sharpness: f32, kept: Option<&[f32]>, out: &mut [f32]) {
+    fn smooth_row(source: &Plane<f32>, y: usize, gap: usize, limit: f32, kept: Option<&[f32]>, out: &mut [f32]) {
         let width = out.len();
         let [above, own, below] = [-1, 0, 1].map(|dy| source.clamped_row(y as isize + dy * gap as isize));
         if width > 2 * gap {
             let lines = std::array::from_fn(|at| &[above, own, below][at / 3][at % 3 * gap..]);
             let inner = &mut out[gap..width - gap];
             match kept.map(|kept| &kept[gap..][..inner.len()]) {
-                Some(kept) => smooth_span(lines, #[inline(always)] |x| tightened(sharpness, kept[x]), inner),
-                None => smooth_span(lines, |_| sharpness, inner),
+                Some(kept) => smooth_span(lines, #[inline(always)] |x| tightened(limit, kept[x]), inner),
+                None => smooth_span(lines, |_| limit, inner),
             }
         }
         for x in (0..gap.min(width)).chain(width.saturating_sub(gap)..width) {
             let (left, right) = (x.saturating_sub(gap), (x + gap).min(width - 1));
             let neighbours = [above[left], above[x], above[right], own[left], own[right], below[left], below[x], below[right]];
-            out[x] = smoothed(own[x], neighbours, tightened(sharpness, kept.map_or(0.0, |kept| kept[x])));
+            out[x] = smoothed(own[x], neighbours, tightened(limit, kept.map_or(0.0, |kept| kept[x])));
         }
     }
 
-    fn wide_row(lines: [&[f32]; 2 * WIDE_RADIUS as usize + 1], sharpness: f32, out: &mut [f32]) {
+    fn wide_row(lines: [&[f32]; 2 * WIDE_RADIUS as usize + 1], limit: f32, out: &mut [f32]) {
         const RUN: usize = 128;
         for (start, out) in (0..).step_by(RUN).zip(out.chunks_mut(RUN)) {
             let centres = &lines[WIDE_RADIUS as usize][start..][..out.len()];
             let (mut sums, mut totals) = ([0.0; RUN], [0.0; RUN]);
             for line in lines {
                 for ((sum, total), (value, centre)) in sums.iter_mut().zip(&mut totals).zip(line[start..].iter().zip(centres)) {
-                    let weight = likeness(value - centre, sharpness);
+                    let weight = likeness(value - centre, limit);
                     *sum += weight * (value - centre);
                     *total += weight;
                 }

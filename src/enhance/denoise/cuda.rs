@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{CHROMA_LIMITS, LUMA_LIMITS, Noise, PASSES, sizes, wide_sharpness};
+use super::{CHROMA_LIMITS, LUMA_LIMITS, Noise, PASSES, sizes, wide_limit};
 use crate::Result;
-use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
+use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, GraphBuilder, Kernel, Launch, ptx};
 use crate::enhance::motion::{CELL, Vector};
 use crate::frame::Format;
 
@@ -43,26 +43,20 @@ impl Cuda {
     }
 
     /// `input` and `vectors` must have been made for this format.
-    pub fn queue(
-        &mut self,
-        stream: &Stream,
+    pub fn record(
+        &self,
+        graph: &mut GraphBuilder,
         input: &DeviceFrame,
         vectors: &DeviceBuffer<Vector>,
         noise: &DeviceBuffer<Noise>,
+        phase: usize,
     ) -> Result<()> {
-        self.history.swap(0, 1);
-        let Self {
-            clean,
-            format,
-            history: [history, past],
-            kept,
-            kernels: [average, smooth, _],
-            ..
-        } = &*self;
+        let Self { clean, format, kept, kernels: [average, smooth, _], .. } = self;
+        let (history, past) = (&self.history[phase], &self.history[1 - phase]);
         let tiles = Launch::blocks(format.width.div_ceil(64), format.height.div_ceil(32), (32, 8));
         // SAFETY: the arguments follow the kernel's signature, and the format sized the buffers.
         unsafe {
-            stream.launch(average, tiles, &[&input.picture, vectors, noise, past, history, kept])
+            graph.then(average, tiles, &[&input.picture, vectors, noise, past, history, kept])
         }?;
 
         let sizes = [(format.width, format.height), format.chroma_size()];
@@ -76,18 +70,23 @@ impl Cuda {
             let (gap, limits) = (1_i32 << pass, [LUMA_LIMITS[pass], CHROMA_LIMITS[pass]]);
             // SAFETY: as above.
             unsafe {
-                stream.launch(smooth, shape, &[source, kept, noise, &sizes, &gap, &limits, target])
+                graph.then(smooth, shape, &[source, kept, noise, &sizes, &gap, &limits, target])
             }?;
         }
         Ok(())
     }
 
     /// `cells` holds three components' cell means for this format.
-    pub fn widen(&self, stream: &Stream, cells: &DeviceBuffer<f32>, steps: [f32; 3]) -> Result<()> {
+    pub fn widen(
+        &self,
+        graph: &mut GraphBuilder,
+        cells: &DeviceBuffer<f32>,
+        steps: [f32; 3],
+    ) -> Result<()> {
         let (width, height) = (self.format.width.div_ceil(CELL), self.format.height.div_ceil(CELL));
         let shape = Launch::blocks(width.div_ceil(32), height.div_ceil(32), (32, 8)).layers(3);
-        let (size, sharpness) = ([width as i32, height as i32], steps.map(wide_sharpness));
+        let (size, limit) = ([width as i32, height as i32], steps.map(wide_limit));
         // SAFETY: the arguments follow the kernel's signature, and the format sized the buffers.
-        unsafe { stream.launch(&self.kernels[2], shape, &[cells, &size, &sharpness, &self.wide]) }
+        unsafe { graph.then(&self.kernels[2], shape, &[cells, &size, &limit, &self.wide]) }
     }
 }

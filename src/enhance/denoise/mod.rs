@@ -25,9 +25,9 @@ const WIDE_RADIUS: isize = 8;
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Noise {
-    /// 1 over the standard deviation.
-    pub luma_precision: f32,
-    pub chroma_precision: f32,
+    /// Standard deviations.
+    pub luma: f32,
+    pub chroma: f32,
     /// The most that history may weigh: 0 after a cut.
     pub memory: f32,
 }
@@ -37,8 +37,8 @@ impl Noise {
     /// differences. The sum sees faint movers that single pixels cannot, so they leave no trail.
     #[inline(always)]
     fn kept(&self, own: f32, around: f32) -> f32 {
-        let own = own * (self.luma_precision * 0.2);
-        let around = around * (self.luma_precision * (1.0 / 22.0));
+        let own = own * (0.2 / self.luma);
+        let around = around * (0.045 / self.luma);
         let misfit = own * own + around * around;
         self.memory * max(1.0 - misfit * misfit, 0.0)
     }
@@ -46,49 +46,46 @@ impl Noise {
     /// Chroma follows luma's decision, unless its own difference is too large.
     #[inline(always)]
     fn kept_chroma(&self, own: f32, kept: f32) -> f32 {
-        let own = own * (self.chroma_precision * 0.25);
+        let own = own * (0.25 / self.chroma);
         kept * max(1.0 - (own * own) * (own * own), 0.0)
     }
 
-    /// 1 over the square of a pass's limit.
-    #[inline(always)]
-    fn sharpness(&self, component: usize, pass: usize) -> f32 {
-        let inverse = match component {
-            0 => self.luma_precision / LUMA_LIMITS[pass],
-            _ => self.chroma_precision / CHROMA_LIMITS[pass],
-        };
-        inverse * inverse
+    fn limit(&self, component: usize, pass: usize) -> f32 {
+        if component == 0 {
+            self.luma * LUMA_LIMITS[pass]
+        } else {
+            self.chroma * CHROMA_LIMITS[pass]
+        }
     }
 }
 
 /// Where history was kept less noise is left, and the limit tightens.
 #[inline(always)]
-fn tightened(sharpness: f32, kept: f32) -> f32 {
-    sharpness * (1.0 + 7.0 * kept * kept)
+fn tightened(limit: f32, kept: f32) -> f32 {
+    limit * (1.0 - 0.8 * kept * kept)
 }
 
-/// Tukey's biweight.
+/// A triangle, which smooths as well as a bell in a third fewer operations.
 #[inline(always)]
-fn likeness(difference: f32, sharpness: f32) -> f32 {
-    let near = max(1.0 - difference * difference * sharpness, 0.0);
-    near * near
+fn likeness(difference: f32, limit: f32) -> f32 {
+    max(limit - difference.abs(), 0.0)
 }
 
 /// The weighted mean of a sample and its eight neighbours, which come row by row.
 #[inline(always)]
-fn smoothed(centre: f32, neighbours: [f32; 8], sharpness: f32) -> f32 {
-    let (mut sum, mut total) = (0.0, 1.5);
+fn smoothed(centre: f32, neighbours: [f32; 8], limit: f32) -> f32 {
+    let (mut sum, mut total) = (0.0, limit);
     for neighbour in neighbours {
-        let weight = likeness(neighbour - centre, sharpness);
+        let weight = likeness(neighbour - centre, limit);
         sum += weight * (neighbour - centre);
         total += weight;
     }
     centre + sum / total
 }
 
-/// The limit of the wide mean is two and a half quantisation steps.
-fn wide_sharpness(step: f32) -> f32 {
-    1.0 / (6.25 * step * step)
+/// Three quantisation steps.
+fn wide_limit(step: f32) -> f32 {
+    3.0 * step
 }
 
 /// The size of each component that the format has.

@@ -1,7 +1,7 @@
 //! Noise reduction, sample by sample.
 
 use super::{
-    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_sharpness,
+    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_limit,
 };
 use crate::enhance::motion::{TILE, Vector};
 use crate::frame::{Plane, View};
@@ -60,7 +60,7 @@ pub fn denoise(
                 smoothed(
                     plane[(x, y)],
                     neighbours,
-                    tightened(noise.sharpness(component, pass), own_kept),
+                    tightened(noise.limit(component, pass), own_kept),
                 )
             })
         }));
@@ -75,7 +75,7 @@ pub fn wide_mean(cells: &Plane<f32>, step: f32) -> Plane<f32> {
             for at in -WIDE_RADIUS..=WIDE_RADIUS {
                 let difference =
                     plane.clamped(x as isize + at * dx, y as isize + at * dy) - plane[(x, y)];
-                let weight = likeness(difference, wide_sharpness(step));
+                let weight = likeness(difference, wide_limit(step));
                 sum += weight * difference;
                 total += weight;
             }

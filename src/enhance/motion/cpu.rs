@@ -39,23 +39,27 @@ fn window<const SIDE: usize>(plane: &Plane<u16>, left: isize, top: isize) -> [[u
     rows
 }
 
+/// Each horizontal offset is copied out once, so that every cost is one long, contiguous sum.
 #[inline(always)]
-fn fill_costs<const SIDE: usize, const WIDER: usize>(
+fn fill_costs<const SIDE: usize, const WIDER: usize, const SKIP: usize>(
     now: &[[u16; SIDE]; SIDE],
     before: &[[u16; WIDER]; WIDER],
-    skip: usize,
     costs: &mut [u32],
 ) {
-    let search = WIDER - SIDE + 1;
-    for (at, cost) in costs.iter_mut().enumerate() {
-        let mut columns = [0u32; SIDE];
-        for y in 0..SIDE / skip {
-            let shifted = &before[skip * y + at / search][at % search..][..SIDE];
-            for x in 0..SIDE {
-                columns[x] += u32::from(now[skip * y][x].abs_diff(shifted[x]));
-            }
+    let (search, rows) = (WIDER - SIDE + 1, SIDE / SKIP);
+    let mut used = [[0; SIDE]; SIDE];
+    (0..rows).for_each(|y| used[y] = now[SKIP * y]);
+    // Rows that are `SKIP` apart become neighbours.
+    let (mut shifted, place) =
+        ([[0; SIDE]; WIDER], |y: usize| y % SKIP * (WIDER / SKIP) + y / SKIP);
+    for dx in 0..search {
+        for (y, row) in before.iter().enumerate() {
+            shifted[place(y)].copy_from_slice(&row[dx..][..SIDE]);
         }
-        *cost = columns.iter().sum();
+        for dy in 0..search {
+            let pairs = used[..rows].as_flattened().iter().zip(shifted[place(dy)..].as_flattened());
+            costs[dy * search + dx] = pairs.map(|(a, &b)| u32::from(a.abs_diff(b))).sum();
+        }
     }
 }
 
@@ -64,15 +68,16 @@ vectorised! {
         let ([left, top], reach) = (corner, COARSE as isize / 2);
         let around = window::<{ TILE_CELLS + COARSE - 1 }>(before, left - reach, top - reach);
         let mut costs = [0; COARSE * COARSE];
-        fill_costs(&window::<TILE_CELLS>(now, left, top), &around, 1, &mut costs);
+        fill_costs::<_, _, 1>(&window::<TILE_CELLS>(now, left, top), &around, &mut costs);
         costs
     }
 
     fn fine_costs(now: &Plane<u16>, before: &Plane<u16>, corner: [isize; 2], offset: Vector) -> [u32; FINE * FINE] {
         let ([left, top], reach) = (corner, FINE as isize / 2);
         let (x, y) = (left + offset.x as isize - reach, top + offset.y as isize - reach);
+        let around = window::<{ TILE + FINE - 1 }>(before, x, y);
         let mut costs = [0; FINE * FINE];
-        fill_costs(&window::<TILE>(now, left, top), &window::<{ TILE + FINE - 1 }>(before, x, y), 2, &mut costs);
+        fill_costs::<_, _, 2>(&window::<TILE>(now, left, top), &around, &mut costs);
         costs
     }
 }

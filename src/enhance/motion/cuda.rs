@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{CELL, COARSE, Vector, tiles};
 use crate::Result;
-use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Stream, ptx};
+use crate::backend::cuda::{DeviceBuffer, Gpu, GraphBuilder, Kernel, Launch, ptx};
 use crate::frame::Format;
 
 /// [`Snapshot`](super::Snapshot) on the device.
@@ -45,27 +45,22 @@ impl Cuda {
     }
 
     /// The snapshots must have been made for this format.
-    pub fn queue(
-        &mut self,
-        stream: &Stream,
+    pub fn record(
+        &self,
+        graph: &mut GraphBuilder,
         now: &DeviceSnapshot,
         before: &DeviceSnapshot,
+        phase: usize,
     ) -> Result<()> {
-        self.totals.swap(0, 1);
-        let Self {
-            vectors,
-            format,
-            costs,
-            totals: [totals, next_totals],
-            kernels: [coarse, refine],
-        } = &*self;
+        let Self { vectors, format, costs, kernels: [coarse, refine], .. } = self;
+        let (totals, next_totals) = (&self.totals[phase], &self.totals[1 - phase]);
         let (columns, rows) = tiles(format);
         let (shape, size) =
             (Launch::blocks(columns, rows, (256, 1)), [format.width as i32, format.height as i32]);
         // SAFETY: the arguments follow the kernels' signatures, and the format sized the buffers.
         unsafe {
-            stream.launch(coarse, shape, &[&now.cells, &before.cells, &size, costs, totals])?;
-            stream.launch(
+            graph.then(coarse, shape, &[&now.cells, &before.cells, &size, costs, totals])?;
+            graph.then(
                 refine,
                 shape,
                 &[&now.pixels, &before.pixels, &size, costs, totals, next_totals, vectors],

@@ -3,15 +3,18 @@
 use fastrand::Rng;
 
 use super::noisy;
-use crate::backend::cuda::{DeviceBuffer, DeviceFrame};
+use crate::backend::cuda::{DeviceBuffer, DeviceFrame, GraphBuilder};
 use crate::enhance::motion::{self, DeviceSnapshot, Snapshot, Vector};
-use crate::enhance::{CpuEnhancer, EnhanceMode, EnhanceParams, Mask, auto, classic, fixed, measure, on_cpu, on_cuda};
+use crate::enhance::{
+    CpuEnhancer, EnhanceMode, EnhanceParams, Mask, auto, classic, fixed, measure, on_cpu, on_cuda,
+};
 use crate::frame::{Format, Frame, Layout, Matrix, PixelFormat, Plane, View, Yuv};
 use crate::harness::{SIZES, agree, dead_leaves, frame_of, padded, uploaded};
 
 /// A dark, noisy pan, then a cut to a hazy one.
 fn clip(format: &Format) -> Vec<Frame> {
-    let (scene, mut rng) = (dead_leaves(format.width + 40, format.height + 40, 3), Rng::with_seed(5));
+    let (scene, mut rng) =
+        (dead_leaves(format.width + 40, format.height + 40, 3), Rng::with_seed(5));
     let frame = |number: usize| {
         padded(&frame_of(format, |x, y| {
             let pixel = scene[(x + 5 * number, y + 2 * number)];
@@ -48,18 +51,27 @@ fn check(format: &Format, params: &EnhanceParams, mask: &Mask) {
         EnhanceMode::Auto => Box::new(auto::reference::Reference::new(format, params, mask)),
         _ => Box::new(classic::reference::Reference::new(format, params, mask)),
     };
-    agree((format, params), &run(reference, true), |simd| run(on_cpu(simd, format, params, mask), false), |gpu, stream| {
-        let (mut enhancer, output, mut all) = (on_cuda(gpu, format, params, mask)?, DeviceFrame::new(gpu, format)?, Vec::new());
-        for frame in &frames {
-            let input = uploaded(stream, frame)?;
-            enhancer.queue(stream, &input, &output)?;
-            all.extend(codes(format, &output.bytes.to_vec(stream), None));
-        }
-        Ok(all)
-    });
+    agree(
+        (format, params),
+        &run(reference, true),
+        |simd| run(on_cpu(simd, format, params, mask), false),
+        |gpu, stream| {
+            let (enhancer, mut all) = (on_cuda(gpu, format, params, mask)?, Vec::new());
+            let (input, output) = (DeviceFrame::new(gpu, format)?, DeviceFrame::new(gpu, format)?);
+            for (frame, graph) in
+                frames.iter().zip(enhancer.graphs(gpu, &input, &output)?.iter().cycle())
+            {
+                // SAFETY: the frame and every buffer outlive `to_vec`, which finishes the stream.
+                unsafe { input.upload(stream, frame).and_then(|()| graph.launch(stream)) }?;
+                all.extend(codes(format, &output.bytes.to_vec(stream), None));
+            }
+            Ok(all)
+        },
+    );
 }
 
-const MODES: [EnhanceMode; 5] = [EnhanceMode::Auto, EnhanceMode::Ssr, EnhanceMode::Msr, EnhanceMode::Msrcr, EnhanceMode::Msrcp];
+const MODES: [EnhanceMode; 5] =
+    [EnhanceMode::Auto, EnhanceMode::Ssr, EnhanceMode::Msr, EnhanceMode::Msrcr, EnhanceMode::Msrcp];
 
 #[test]
 fn every_format_matrix_and_range() {
@@ -76,19 +88,35 @@ fn every_format_matrix_and_range() {
 fn every_mode_and_size() {
     for (width, height) in SIZES.into_iter().chain([(301, 263)]) {
         for mode in MODES {
-            check(&Format::new(PixelFormat::Nv12, width, height), &EnhanceParams { mode, ..Default::default() }, &Mask::default());
+            check(
+                &Format::new(PixelFormat::Nv12, width, height),
+                &EnhanceParams { mode, ..Default::default() },
+                &Mask::default(),
+            );
         }
     }
 }
 
 #[test]
 fn other_settings() {
-    let (format, mask) = (Format::new(PixelFormat::I422P10, 90, 67), Mask(Plane::from_fn(5, 4, |x, y| x + y < 3)));
-    let changed = EnhanceParams { strength: 0.6, split: 0.3, max_gain: 5.0, dehaze: 2.0, ..Default::default() };
+    let (format, mask) =
+        (Format::new(PixelFormat::I422P10, 90, 67), Mask(Plane::from_fn(5, 4, |x, y| x + y < 3)));
+    let changed = EnhanceParams {
+        strength: 0.6,
+        split: 0.3,
+        max_gain: 5.0,
+        dehaze: 2.0,
+        ..Default::default()
+    };
     for params in [
         EnhanceParams { denoise: 0.0, ..changed.clone() },
         EnhanceParams { denoise: 2.0, temporal: false, ..changed.clone() },
-        EnhanceParams { mode: EnhanceMode::Msr, sigmas: vec![300.0, 1.0], weights: vec![1.0, 3.0], ..changed.clone() },
+        EnhanceParams {
+            mode: EnhanceMode::Msr,
+            sigmas: vec![300.0, 1.0],
+            weights: vec![1.0, 3.0],
+            ..changed.clone()
+        },
         EnhanceParams { mode: EnhanceMode::Msrcr, sigmas: vec![7.0, 30.0], ..changed },
     ] {
         check(&format, &params, &mask);
@@ -99,9 +127,18 @@ fn other_settings() {
 fn motion_is_found_alike() {
     let (format, scene) = (Format::new(PixelFormat::Gray8, 203, 150), dead_leaves(260, 200, 4));
     let snapshot = |left: usize, top: usize| {
-        let pixels = Plane::from_fn(format.width, format.height, |x, y| fixed(scene[(x + left, y + top)].y) as u16);
-        let mean = |x: usize, y: usize| (0..16).map(|at| pixels.clamped((4 * x + at % 4) as isize, (4 * y + at / 4) as isize) / 16).sum();
-        Snapshot { cells: Plane::from_fn(format.width.div_ceil(4), format.height.div_ceil(4), mean), pixels }
+        let pixels = Plane::from_fn(format.width, format.height, |x, y| {
+            fixed(scene[(x + left, y + top)].y) as u16
+        });
+        let mean = |x: usize, y: usize| {
+            (0..16)
+                .map(|at| pixels.clamped((4 * x + at % 4) as isize, (4 * y + at / 4) as isize) / 16)
+                .sum()
+        };
+        Snapshot {
+            cells: Plane::from_fn(format.width.div_ceil(4), format.height.div_ceil(4), mean),
+            pixels,
+        }
     };
     let (now, before) = (snapshot(33, 10), snapshot(20, 16));
     let reference = motion::reference::estimate(&now, &before);
@@ -113,24 +150,34 @@ fn motion_is_found_alike() {
     };
     agree(format, &reference.data, on_cpu, |gpu, stream| {
         let upload = |plane: &Plane<u16>| DeviceBuffer::from_slice(gpu, &plane.data).unwrap();
-        let [now, before] = [&now, &before].map(|own| DeviceSnapshot { pixels: upload(&own.pixels), cells: upload(&own.cells) });
-        let mut search = motion::Cuda::new(gpu, &format)?;
-        search.queue(stream, &now, &before)?;
+        let [now, before] = [&now, &before]
+            .map(|own| DeviceSnapshot { pixels: upload(&own.pixels), cells: upload(&own.cells) });
+        let (search, mut graph) = (motion::Cuda::new(gpu, &format)?, GraphBuilder::new(gpu)?);
+        search.record(&mut graph, &now, &before, 0)?;
+        // SAFETY: every buffer outlives `to_vec`, which finishes the stream.
+        unsafe { graph.build()?.launch(stream) }?;
         Ok(search.vectors.to_vec(stream))
     });
 }
 
 #[test]
 fn histograms_are_counted_alike() {
-    for (pixels, (width, height)) in [PixelFormat::Bgra, PixelFormat::P010].into_iter().cycle().zip(SIZES) {
+    for (pixels, (width, height)) in
+        [PixelFormat::Bgra, PixelFormat::P010].into_iter().cycle().zip(SIZES)
+    {
         let frame = &clip(&Format::new(pixels, width, height))[4];
         let view = frame.view().unwrap();
-        agree(frame, &measure::reference(&view), |simd| measure::on_cpu(simd, &view).to_vec(), |gpu, stream| {
-            let (mut meter, input) = (measure::Cuda::new(gpu)?, uploaded(stream, frame)?);
-            // SAFETY: the stream is finished before the histogram is read.
-            unsafe { meter.queue(stream, &input) }?;
-            stream.finish()?;
-            Ok(meter.histogram().to_vec())
-        });
+        agree(
+            frame,
+            &measure::reference(&view),
+            |simd| measure::on_cpu(simd, &view).to_vec(),
+            |gpu, stream| {
+                let (mut meter, input) = (measure::Cuda::new(gpu)?, uploaded(stream, frame)?);
+                // SAFETY: the stream is finished before the histogram is read.
+                unsafe { meter.queue(stream, &input) }?;
+                stream.finish()?;
+                Ok(meter.histogram().to_vec())
+            },
+        );
     }
 }

@@ -15,7 +15,8 @@ fn video_format(width: usize, height: usize) -> Format {
 
 fn enhanced(params: &EnhanceParams, mask: &Mask, frames: &[Frame]) -> Vec<Frame> {
     let format = *frames[0].format();
-    let (mut enhancer, layout) = (on_cpu(Simd::available()[0], &format, params, mask), Layout::standard(&format));
+    let (mut enhancer, layout) =
+        (on_cpu(Simd::available()[0], &format, params, mask), Layout::standard(&format));
     let enhance = |frame: &Frame| {
         let mut bytes = vec![0; layout.size(&format)];
         enhancer.apply(&frame.view().unwrap(), &mut bytes);
@@ -34,9 +35,14 @@ fn levels(frame: &Frame) -> Plane<f32> {
     Plane::from_fn(view.format.width, view.format.height, |x, y| view.pixel(x, y).y * 255.0)
 }
 
-fn mean_over(plane: &Plane<f32>, columns: std::ops::Range<usize>, rows: std::ops::Range<usize>) -> f32 {
+fn mean_over(
+    plane: &Plane<f32>,
+    columns: std::ops::Range<usize>,
+    rows: std::ops::Range<usize>,
+) -> f32 {
     let count = columns.len() * rows.len();
-    (rows.flat_map(|y| &plane.row(y)[columns.clone()]).map(|&value| f64::from(value)).sum::<f64>() / count as f64) as f32
+    (rows.flat_map(|y| &plane.row(y)[columns.clone()]).map(|&value| f64::from(value)).sum::<f64>()
+        / count as f64) as f32
 }
 
 fn mean(plane: &Plane<f32>) -> f32 {

@@ -3,10 +3,11 @@
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use super::{DEPTH, Edges, RAYS, Ring, SAMPLES, Sample, edge_at};
+use super::{Course, DEPTH, Edges, RAYS, Ring, SAMPLES, edge_at};
 use crate::backend::cpu::{Simd, vectorised};
 use crate::frame::Plane;
-use crate::pyramid::{Pyramid, sample};
+use crate::math::{lerp, round};
+use crate::pyramid::Pyramid;
 
 pub fn find(simd: Simd, pyramid: &Pyramid, rings: &[Ring], edges: &mut Vec<Edges>) {
     rings
@@ -15,26 +16,59 @@ pub fn find(simd: Simd, pyramid: &Pyramid, rings: &[Ring], edges: &mut Vec<Edges
         .collect_into_vec(edges);
 }
 
+/// Bilinear samples along one strand, NaN outside the frame. Only the loads go one by one.
+#[inline(always)]
+fn sample_strand(level: &Plane<u8>, course: Course, first: usize, values: &mut [f32]) {
+    let (right, bottom) = (level.width as f32 - 1.0, level.height as f32 - 1.0);
+    let (mut places, mut across, mut down) = ([0; SAMPLES], [0.0; SAMPLES], [0.0; SAMPLES]);
+    let count = values.len().min(SAMPLES);
+    for at in 0..count {
+        let [x, y] = course.point(first + at);
+        let inside = (x >= 0.0) & (y >= 0.0) & (x < right) & (y < bottom);
+        places[at] =
+            if inside { round(y.floor()) * level.width as i32 + round(x.floor()) } else { -1 };
+        across[at] = if inside { x - x.floor() } else { f32::NAN };
+        down[at] = y - y.floor();
+    }
+    let mut blocks = [0_u32; SAMPLES];
+    for (block, &place) in blocks.iter_mut().zip(&places[..count]) {
+        if let Some(&[a, b, .., c, d]) =
+            level.data.get(place as u32 as usize..).and_then(|rest| rest.get(..level.width + 2))
+        {
+            *block = u32::from_le_bytes([a, b, c, d]);
+        }
+    }
+    for at in 0..count {
+        let pixel = |byte: u32| (blocks[at] >> (8 * byte) & 0xff) as i32 as f32;
+        let (left, right) =
+            (lerp(pixel(0), pixel(2), down[at]), lerp(pixel(1), pixel(3), down[at]));
+        values[at] = lerp(left, right, across[at]);
+    }
+}
+
 vectorised! {
     fn find_in_ring(level: &Plane<u8>, ring: &Ring) -> Edges {
         let mut edges = Edges::zeroed();
         let [first, last] = ring.span.map(|at| at as usize);
-        let mut samples = [Sample { sum: 0.0, across: 0.0 }; SAMPLES];
+        let (mut strands, mut sums, mut across) = ([[0.0; SAMPLES]; 3], [0.0; SAMPLES], [0.0; SAMPLES]);
+        let (mut offsets, mut strengths) = ([0.0; SAMPLES], [0.0; SAMPLES]);
         for ray in 0..RAYS {
-            for (at, own) in samples.iter_mut().enumerate().take(last + 4).skip(first - 3) {
-                let strand = |side| {
-                    let [x, y] = ring.point(ray, at, side);
-                    sample(level, x, y)
-                };
-                *own = Sample::of([strand(-1.0), strand(0.0), strand(1.0)]);
+            for (strand, side) in strands.iter_mut().zip([-1.0, 0.0, 1.0]) {
+                sample_strand(level, ring.course(ray, side), first - 3, &mut strand[first - 3..last + 4]);
             }
-            edges.visible[ray] = f32::from(!samples[SAMPLES / 2].sum.is_nan());
+            for at in 0..SAMPLES {
+                sums[at] = strands[0][at] + strands[1][at] + strands[2][at];
+                across[at] = strands[2][at] - strands[0][at];
+            }
+            edges.visible[ray] = f32::from(!sums[SAMPLES / 2].is_nan());
+            for at in 3..SAMPLES - 3 {
+                (offsets[at], strengths[at]) = edge_at(at, &sums, &across);
+            }
             let mut best = [(0.0, 0.0_f32); DEPTH];
-            for edge in (first..=last).filter_map(|at| edge_at(at, &samples[at - 3..])) {
-                if let Some(rank) = best.iter().position(|kept| edge.1.abs() > kept.1.abs()) {
-                    best[rank..].rotate_right(1);
-                    best[rank] = edge;
-                }
+            for at in (first..=last).filter(|&at| strengths[at] != 0.0) {
+                let mut edge = (offsets[at], strengths[at]);
+                let rank = best.iter().filter(|kept| kept.1.abs() >= edge.1.abs()).count();
+                best[rank..].iter_mut().for_each(|kept| std::mem::swap(kept, &mut edge));
             }
             for (rank, edge) in best.into_iter().enumerate() {
                 (edges.offsets[rank][ray], edges.strengths[rank][ray]) = edge;

@@ -65,16 +65,33 @@ impl Ring {
         (self.span[1] - self.span[0] + 1) as f32 * SPACING
     }
 
-    /// Where a ray's sample lies, on the strand `side` gaps from its middle.
+    /// The strand that runs `side` gaps beside a ray.
     #[inline(always)]
-    fn point(&self, ray: usize, sample: usize, side: f32) -> [f32; 2] {
-        let (cos, sin) = (DIRECTIONS[0][ray], DIRECTIONS[1][ray]);
-        let (along, aside) = (self.radius + offset_of(sample), side * STRAND_GAP);
+    fn course(&self, ray: usize, side: f32) -> Course {
+        Course {
+            ring: *self,
+            cos: DIRECTIONS[0][ray],
+            sin: DIRECTIONS[1][ray],
+            aside: side * STRAND_GAP,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Course {
+    ring: Ring,
+    cos: f32,
+    sin: f32,
+    aside: f32,
+}
+
+impl Course {
+    #[inline(always)]
+    fn point(self, sample: usize) -> [f32; 2] {
+        let Self { ring: Ring { centre, shape, radius, .. }, cos, sin, aside } = self;
+        let along = radius + offset_of(sample);
         let (x, y) = (along * cos - aside * sin, along * sin + aside * cos);
-        [
-            self.centre[0] + (self.shape[0] * x + self.shape[1] * y),
-            self.centre[1] + (self.shape[2] * x + self.shape[3] * y),
-        ]
+        [centre[0] + (shape[0] * x + shape[1] * y), centre[1] + (shape[2] * x + shape[3] * y)]
     }
 }
 
@@ -95,37 +112,18 @@ pub(crate) struct Edges {
     pub visible: [f32; RAYS],
 }
 
-/// One sample of a ray: the sum of its strands, and the difference across them.
-#[derive(Clone, Copy)]
-struct Sample {
-    sum: f32,
-    across: f32,
-}
-
-impl Sample {
-    /// Outside the frame it is NaN, which no comparison passes.
-    #[inline(always)]
-    fn of(strands: [Option<f32>; 3]) -> Self {
-        let [left, middle, right] = strands.map(|strand| strand.unwrap_or(f32::NAN));
-        Self { sum: left + middle + right, across: right - left }
-    }
-}
-
-/// The offset and strength of an edge at the middle of seven samples, if one peaks there and runs
-/// along the outline.
+/// The offset and strength of an edge that peaks at a sample and runs along the outline; no
+/// strength if there is none. It is given the sums of the three strands and the differences across
+/// them, which are NaN outside the frame and then pass no comparison.
 #[inline(always)]
-fn edge_at(sample: usize, near: &[Sample]) -> Option<(f32, f32)> {
+fn edge_at(at: usize, sums: &[f32; SAMPLES], across: &[f32; SAMPLES]) -> (f32, f32) {
     let slope = |at: usize| {
-        (2.0 * (near[at + 1].sum - near[at - 1].sum) + (near[at + 2].sum - near[at - 2].sum))
+        (2.0 * (sums[at + 1] - sums[at - 1]) + (sums[at + 2] - sums[at - 2]))
             * (1.0 / (24.0 * SPACING))
     };
-    let (before, here, after) = (slope(2).abs(), slope(3).abs(), slope(4).abs());
-    let across =
-        (near[2].across + near[3].across + near[4].across).abs() * (1.0 / (6.0 * STRAND_GAP));
-    (here > FAINTEST && here > before && here >= after && across < 0.4 * here).then(|| {
-        (
-            offset_of(sample) + 0.5 * SPACING * (after - before) / (2.0 * here - before - after),
-            slope(3),
-        )
-    })
+    let (before, here, after) = (slope(at - 1).abs(), slope(at).abs(), slope(at + 1).abs());
+    let tilt = (across[at - 1] + across[at] + across[at + 1]).abs() * (1.0 / (6.0 * STRAND_GAP));
+    let is_edge = (here > FAINTEST) & (here > before) & (here >= after) & (tilt < 0.4 * here);
+    let offset = offset_of(at) + 0.5 * SPACING * (after - before) / (2.0 * here - before - after);
+    (offset, if is_edge { slope(at) } else { 0.0 })
 }

@@ -2,25 +2,36 @@
 
 use bytemuck::Zeroable;
 
-use super::{DEPTH, Edges, RAYS, Ring, SAMPLES, Sample, edge_at};
-use crate::pyramid::{Pyramid, sample};
+use super::{DEPTH, Edges, RAYS, Ring, SAMPLES, edge_at};
+use crate::frame::Plane;
+use crate::math::lerp;
+use crate::pyramid::Pyramid;
 
 pub fn find(pyramid: &Pyramid, ring: &Ring) -> Edges {
     let mut edges = Edges::zeroed();
     for ray in 0..RAYS {
-        let samples: [_; SAMPLES] = std::array::from_fn(|at| {
-            Sample::of([-1.0, 0.0, 1.0].map(|side| {
-                let [x, y] = ring.point(ray, at, side);
-                sample(&pyramid.levels[ring.level as usize], x, y)
-            }))
+        let [left, middle, right] = [-1.0, 0.0, 1.0].map(|side| -> [_; SAMPLES] {
+            std::array::from_fn(|at| {
+                sample(&pyramid.levels[ring.level as usize], ring.course(ray, side).point(at))
+                    .unwrap_or(f32::NAN)
+            })
         });
-        edges.visible[ray] = f32::from(!samples[SAMPLES / 2].sum.is_nan());
+        let sums = std::array::from_fn(|at| left[at] + middle[at] + right[at]);
+        let across = std::array::from_fn(|at| right[at] - left[at]);
+        edges.visible[ray] = f32::from(!sums[SAMPLES / 2].is_nan());
         let span = ring.span[0] as usize..=ring.span[1] as usize;
-        let mut found: Vec<_> = span.filter_map(|at| edge_at(at, &samples[at - 3..])).collect();
+        let mut found: Vec<_> =
+            span.map(|at| edge_at(at, &sums, &across)).filter(|edge| edge.1 != 0.0).collect();
         found.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         for (rank, edge) in found.into_iter().take(DEPTH).enumerate() {
             (edges.offsets[rank][ray], edges.strengths[rank][ray]) = edge;
         }
     }
     edges
+}
+
+fn sample(level: &Plane<u8>, [x, y]: [f32; 2]) -> Option<f32> {
+    let pixel = |i, j| level.get(x.floor() as isize + i, y.floor() as isize + j).map(f32::from);
+    let column = |i| Some(lerp(pixel(i, 0)?, pixel(i, 1)?, y - y.floor()));
+    Some(lerp(column(0)?, column(1)?, x - x.floor()))
 }
