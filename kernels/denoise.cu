@@ -34,7 +34,7 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
         const auto vector_at = [&](u32 x, u32 y) {
             return vectors[y / MOTION_TILE * ceil_div(in.width, MOTION_TILE) + x / MOTION_TILE];
         };
-// Inside the block every pixel has one vector, and a thread walks down a column, so each
+        // Inside the block every pixel has one vector, and a thread walks down a column, so each
         // row of history that it loads serves two pixels.
         const Vector v = vector_at(left, top);
         const int column = thread_in_block() % WIDTH, first_row = thread_in_block() / WIDTH * RUN;
@@ -60,11 +60,13 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
         }
         // The halo may have other vectors. A block at the frame's foot takes this way throughout.
         constexpr u32 EDGE_ROWS = 2 * HALO * COLUMNS, EDGES = EDGE_ROWS + 2 * HALO * HEIGHT;
-        for (u32 next = thread_in_block(); next < (whole ? EDGES : ROWS * COLUMNS); next += THREADS) {
+        for (u32 next = thread_in_block(); next < (whole ? EDGES : ROWS * COLUMNS);
+             next += THREADS) {
             const u32 side = next - EDGE_ROWS;
             const u32 at = !whole || next < EDGE_ROWS / 2 ? next
-                           : next < EDGE_ROWS ? next + HEIGHT * COLUMNS
-                           : (side / 4 + HALO) * COLUMNS + side % 4 + (side % 4 < HALO ? 0 : WIDTH);
+                           : next < EDGE_ROWS             ? next + HEIGHT * COLUMNS
+                                                          : (side / 4 + HALO) * COLUMNS + side % 4 +
+                                                                (side % 4 < HALO ? 0 : WIDTH);
             const int x = clamp(left + int(at % COLUMNS) - HALO, 0, in.width - 1);
             const int y = clamp(top + int(at / COLUMNS) - HALO, 0, in.height - 1);
             const Vector own = vector_at(x, y);
@@ -86,8 +88,7 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
             const float* sums = &columns[j][i];
             const float difference = change[j + HALO][i + HALO];
             const float own = difference * own_scale;
-            const float around = (sums[0] + sums[1] + sums[2] + sums[3] + sums[4]) *
-                                 around_scale;
+            const float around = (sums[0] + sums[1] + sums[2] + sums[3] + sums[4]) * around_scale;
             const float misfit = own * own + around * around;
             const float share = noise.memory * fmaxf(1.0f - misfit * misfit, 0.0f);
             kept[j][i] = kept_plane[y * in.width + x] = share;
@@ -190,9 +191,7 @@ KERNEL void widen(const float* __restrict__ cells, Size size, Yuv limits,
     __shared__ float around[WIDER][WIDER], across[WIDER][SIDE];
     const int plane = blockIdx.z * size.width * size.height;
     const int left = blockIdx.x * SIDE, top = blockIdx.y * SIDE;
-    const float limit = blockIdx.z == 0   ? limits.y
-                            : blockIdx.z == 1 ? limits.u
-                                              : limits.v;
+    const float limit = blockIdx.z == 0 ? limits.y : blockIdx.z == 1 ? limits.u : limits.v;
 #pragma unroll
     for (int at = thread_in_block(); at < WIDER * WIDER; at += THREADS) {
         const int x = clamp(left + at % WIDER - WIDE_RADIUS, 0, size.width - 1);

@@ -11,7 +11,9 @@ struct Tile {
     u32 at[FIELDS];
 };
 
-DEVICE float detail(float a, float b, float c, float d) { return fabsf((a - c) - (b - d)); }
+DEVICE float detail(float a, float b, float c, float d) {
+    return fabsf((a - c) - (b - d));
+}
 
 // A block for each tile. Also writes the cells' means, and the luma codes that motion is found on.
 KERNEL void survey(Picture source, Plan plan, const u8* __restrict__ masked,
@@ -149,8 +151,9 @@ DEVICE float local_black(float value, Size tiles, float (&shared)[2][MAX_TILES])
         shared[pass % 2][threadIdx.x] = value;
         __syncthreads();
         const auto at = [&](int step) {
-            return shared[pass % 2][clamp(y + step * (pass % 2), 0, tiles.height - 1) * tiles.width +
-                                    clamp(x + step * (1 - pass % 2), 0, tiles.width - 1)];
+            return shared[pass % 2]
+                         [clamp(y + step * (pass % 2), 0, tiles.height - 1) * tiles.width +
+                          clamp(x + step * (1 - pass % 2), 0, tiles.width - 1)];
         };
         value = pass < 2 ? 1.0f : 0.0f;
 #pragma unroll

@@ -87,8 +87,9 @@ KERNEL void find_blobs(Integrals integrals, Keypoint* __restrict__ found, Tally*
 #pragma unroll 11
     for (u32 at = thread_in_block(); at < HIGH * 2 * WIDE; at += 256) {
         const int x = at % (2 * WIDE), y = at / (2 * WIDE);
-        sums[y][x % 2][x / 2] = integral.sums[min(2 * top + y, integral.height - 1) * integral.width +
-                                              min(2 * left + x, integral.width - 1)];
+        sums[y][x % 2][x / 2] =
+            integral.sums[min(2 * top + y, integral.height - 1) * integral.width +
+                          min(2 * left + x, integral.width - 1)];
     }
     __syncthreads();
 
@@ -97,13 +98,16 @@ KERNEL void find_blobs(Integrals integrals, Keypoint* __restrict__ found, Tally*
             return sums[2 * j + BORDER + y][x & 1][i + (BORDER + x) / 2];
         };
         const auto box = [&](int x0, int y0, int x1, int y1) {
-            return corner(x1 + 1, y1 + 1) - corner(x0, y1 + 1) - corner(x1 + 1, y0) + corner(x0, y0);
+            return corner(x1 + 1, y1 + 1) - corner(x0, y1 + 1) - corner(x1 + 1, y0) +
+                   corner(x0, y0);
         };
 #pragma unroll
         for (int layer = 0; layer < LAYERS; layer++) {
             const int lobe = 3 + 2 * layer, half = lobe / 2, reach = 3 * lobe / 2, side = lobe - 1;
-            const float xx = int(box(-reach, -side, reach, side) - 3 * box(-half, -side, half, side));
-            const float yy = int(box(-side, -reach, side, reach) - 3 * box(-side, -half, side, half));
+            const float xx =
+                int(box(-reach, -side, reach, side) - 3 * box(-half, -side, half, side));
+            const float yy =
+                int(box(-side, -reach, side, reach) - 3 * box(-side, -half, side, half));
             const float xy = int(box(-lobe, -lobe, -1, -1) + box(1, 1, lobe, lobe) -
                                  box(1, -lobe, lobe, -1) - box(-lobe, 1, -1, lobe));
             const float area = 9 * lobe * lobe;

@@ -24,7 +24,8 @@ DEVICE Octave own_octave(const Octaves& octaves) {
     return octaves.at[index];
 }
 
-KERNEL void orient_edges(Pyramid pyramid, Octaves octaves, Normals normals, u8* __restrict__ edges) {
+KERNEL void orient_edges(Pyramid pyramid, Octaves octaves, Normals normals,
+                         u8* __restrict__ edges) {
     const Octave octave = own_octave(octaves);
     const Level level = pick(pyramid.levels, octave.level);
     const int left = 4 * thread_x(), y = (blockIdx.y - octave.first_row) * TILE + threadIdx.y;
@@ -71,7 +72,8 @@ KERNEL void sum_circles(Pyramid pyramid, Octaves octaves, const u8* __restrict__
 
     const int row = blockIdx.y - octave.first_row, left = 4 * thread_x();
     const int y = row * TILE + threadIdx.y;
-    const u32* origin = reinterpret_cast<const u32*>(edges + octave.edges + y * octave.stride + left);
+    const u32* origin =
+        reinterpret_cast<const u32*>(edges + octave.edges + y * octave.stride + left);
     u32 best = 0;
     for (u32 radius = 0; radius < octave.radii && y < level.height; radius++) {
         // No byte can overflow, so plain addition sums all four.

@@ -22,15 +22,31 @@ struct Vector {
 constexpr int WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffff;
 
-DEVICE int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
-DEVICE int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
-DEVICE int thread_in_block() { return threadIdx.y * blockDim.x + threadIdx.x; }
-DEVICE int lane() { return thread_in_block() % WARP; }
+DEVICE int thread_x() {
+    return blockIdx.x * blockDim.x + threadIdx.x;
+}
+DEVICE int thread_y() {
+    return blockIdx.y * blockDim.y + threadIdx.y;
+}
+DEVICE int thread_in_block() {
+    return threadIdx.y * blockDim.x + threadIdx.x;
+}
+DEVICE int lane() {
+    return thread_in_block() % WARP;
+}
 
-DEVICE int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
-DEVICE int clamp(int value, int low, int high) { return min(max(value, low), high); }
-DEVICE float clamp(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
-DEVICE float mix(float from, float to, float share) { return from + (to - from) * share; }
+DEVICE int ceil_div(int value, int divisor) {
+    return (value + divisor - 1) / divisor;
+}
+DEVICE int clamp(int value, int low, int high) {
+    return min(max(value, low), high);
+}
+DEVICE float clamp(float value, float low, float high) {
+    return fminf(fmaxf(value, low), high);
+}
+DEVICE float mix(float from, float to, float share) {
+    return from + (to - from) * share;
+}
 
 // Indexing an argument's array of pointers directly would copy all of it to local memory.
 template <typename T, int N>
@@ -48,8 +64,12 @@ DEVICE float smoothstep(float low, float high, float value) {
 }
 
 // Adding 1.5 * 2^23 rounds on the full-rate adder; the conversion unit has an eighth of its speed.
-DEVICE int nearest(float value) { return __float_as_int(value + 12582912.0f) - 0x4b400000; }
-DEVICE u32 quantise(float value, float most) { return nearest(clamp(value, 0.0f, most)); }
+DEVICE int nearest(float value) {
+    return __float_as_int(value + 12582912.0f) - 0x4b400000;
+}
+DEVICE u32 quantise(float value, float most) {
+    return nearest(clamp(value, 0.0f, most));
+}
 
 DEVICE float fast_log2(float value) {
     const int bits = __float_as_int(value);

@@ -12,5 +12,6 @@ KERNEL void luma_histogram(Picture picture, u32* histogram) {
             atomicAdd(&counts[quantise(load_luma(picture, x, y) * 255.0f, 255.0f)], 1u);
     }
     __syncthreads();
-    if (const u32 count = counts[thread_in_block()]) atomicAdd(&histogram[thread_in_block()], count);
+    if (const u32 count = counts[thread_in_block()])
+        atomicAdd(&histogram[thread_in_block()], count);
 }

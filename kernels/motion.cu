@@ -24,7 +24,8 @@ DEVICE int cheapest(u64 cost, u64 (&leaders)[THREADS / WARP]) {
     if (lane() == 0) leaders[at / WARP] = key;
     __syncthreads();
     u64 least = leaders[0];
-    for (int warp = 1; warp < ceil_div(SIDE * SIDE, WARP); warp++) least = min(least, leaders[warp]);
+    for (int warp = 1; warp < ceil_div(SIDE * SIDE, WARP); warp++)
+        least = min(least, leaders[warp]);
     return least & 0xff;
 }
 

@@ -41,7 +41,8 @@ KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_c
     __shared__ Neighbours partial[QUERIES][WARPS * WARP];
     const u32 thread = thread_in_block(), first = blockIdx.x * QUERIES;
     if (thread < QUERIES) {
-        const Descriptor query = queries[thread] = all_queries[min(first + thread, query_count - 1)];
+        const Descriptor query = queries[thread] =
+            all_queries[min(first + thread, query_count - 1)];
         lengths[thread] = dot(query, query);
     }
     __syncthreads();
@@ -64,7 +65,8 @@ KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_c
 
     // Each warp now gathers one query.
     Neighbours best = {~0u, ~0u};
-    for (int at = lane(); at < WARPS * WARP; at += WARP) best = merged(best, partial[threadIdx.y][at]);
+    for (int at = lane(); at < WARPS * WARP; at += WARP)
+        best = merged(best, partial[threadIdx.y][at]);
     for (int distance = WARP / 2; distance; distance /= 2)
         best = merged(best, {__shfl_xor_sync(ALL_LANES, best.first, distance),
                              __shfl_xor_sync(ALL_LANES, best.second, distance)});

@@ -18,7 +18,9 @@ struct Shape {
     float bounds[4];
 };
 
-DEVICE float length(float x, float y) { return sqrtf(x * x + y * y); }
+DEVICE float length(float x, float y) {
+    return sqrtf(x * x + y * y);
+}
 
 DEVICE float distance(const Shape& shape, float x, float y) {
     const float a = shape.form[0], b = shape.form[1], c = shape.form[2], d = shape.form[3];
@@ -77,7 +79,8 @@ KERNEL void draw_shapes(Picture frame, const Shape* __restrict__ shapes, u32 cou
     }
     if (layer[0].opacity + layer[1].opacity + layer[2].opacity + layer[3].opacity == 0.0f) return;
     map_quad(frame, frame, left, top, [&](const Picture&, int x, int y, Yuv pixel) {
-        const Paint upper = x == left ? layer[0] : layer[1], lower = x == left ? layer[2] : layer[3];
+        const Paint upper = x == left ? layer[0] : layer[1],
+                    lower = x == left ? layer[2] : layer[3];
         const Paint paint = y == top ? upper : lower;
         const Yuv behind = scaled(pixel, 1.0f - paint.opacity);
         return Yuv{behind.y + paint.colour.y, behind.u + paint.colour.u, behind.v + paint.colour.v};

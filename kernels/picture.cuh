@@ -97,7 +97,9 @@ DEVICE float load_luma(const Picture& picture, int x, int y) {
 }
 
 // Whether the picture is 8-bit 4:2:0, as nearly all video is.
-DEVICE bool is_common(const Picture& picture) { return picture.sub_y && !picture.wide; }
+DEVICE bool is_common(const Picture& picture) {
+    return picture.sub_y && !picture.wide;
+}
 
 // Runs `work` on the picture. It is inlined twice: for common video the compiler sees the format's
 // traits as constants and drops every branch on them.
@@ -115,8 +117,8 @@ DEVICE void specialised(const Picture& picture, Work work) {
     }
 }
 
-// Passes the 2 x 2 pixels from (left, top) through `change(picture, x, y, pixel)`. The pictures have one
-// format and may be the same. Subsampled chroma becomes the mean of its block.
+// Passes the 2 x 2 pixels from (left, top) through `change(picture, x, y, pixel)`. The pictures
+// have one format and may be the same. Subsampled chroma becomes the mean of its block.
 template <typename Change>
 DEVICE void map_quad(const Picture& source, const Picture& target, int left, int top,
                      Change change) {
@@ -132,8 +134,8 @@ DEVICE void map_quad(const Picture& source, const Picture& target, int left, int
         for (int i = 0; i < 4; i++) {
             const int x = xs[i & 1], y = ys[i >> 1];
             const bool shares_chroma = i && in.sub_y;
-            quad[i] = shares_chroma ? Yuv{load(in, 0, x, y), quad[0].u, quad[0].v}
-                                    : load_pixel(in, x, y);
+            quad[i] =
+                shares_chroma ? Yuv{load(in, 0, x, y), quad[0].u, quad[0].v} : load_pixel(in, x, y);
         }
 #pragma unroll
         for (int i = 0; i < 4; i++) quad[i] = change(in, xs[i & 1], ys[i >> 1], quad[i]);

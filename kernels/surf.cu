@@ -41,8 +41,8 @@ KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables,
         const Vector raw = haar(integral, keypoint, nearest(2.0f * keypoint.sigma), 1.0f, 0.0f,
                                 tables->disc[0][at], tables->disc[1][at]);
         const float weight = tables->disc[2][at];
-        const Vector g = gradients[at] = {nearest(float(raw.x) * weight),
-                                          nearest(float(raw.y) * weight)};
+        const Vector g =
+            gradients[at] = {nearest(float(raw.x) * weight), nearest(float(raw.y) * weight)};
         edges[at] = 0.866f * sqrtf(float(g.x) * float(g.x) + float(g.y) * float(g.y));
     }
     __syncwarp();

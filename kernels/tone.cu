@@ -134,8 +134,8 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
             clean.y = planes[y * in.width + x];
             if (in.model != GREY) {
                 const Size size = chroma_size(in);
-                const float* chroma = planes + in.width * in.height +
-                                      (y >> in.sub_y) * size.width + (x >> in.sub_x);
+                const float* chroma =
+                    planes + in.width * in.height + (y >> in.sub_y) * size.width + (x >> in.sub_x);
                 clean.u = chroma[0], clean.v = chroma[size.width * size.height];
             }
             const auto mean = [&](int c) {
@@ -160,8 +160,8 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
             slices[0].at[at] = bins[0], slices[1].at[at] = bins[1];
         }
         const auto slice = [&](int bin) { return within(slices[bin], share_x, share_y); };
-        const float gain =
-            gain_of(plan, exposure, mix(slice(0), slice(1), place - float(below)));
-        return blend(plan.common, x, raw, mapped(plan, exposure, in.coding, raw, clean, veil, stretch, gain));
+        const float gain = gain_of(plan, exposure, mix(slice(0), slice(1), place - float(below)));
+        return blend(plan.common, x, raw,
+                     mapped(plan, exposure, in.coding, raw, clean, veil, stretch, gain));
     });
 }

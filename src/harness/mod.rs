@@ -19,12 +19,11 @@ use crate::{Frame, Result};
 pub fn gpu() -> &'static Arc<Gpu> {
     static GPU: OnceLock<Arc<Gpu>> = OnceLock::new();
     GPU.get_or_init(|| {
-        if let Some(folder) = standin::folder() {
+        if std::env::var_os("OWLIGHT_TEST_GPU").is_none() {
+            let path = standin::folder().join("libcuda.so");
             // SAFETY: the stand-in's initialisers only fill its own tables. Once it is loaded,
             // cudarc's search for `libcuda.so` finds it by that name.
-            std::mem::forget(
-                unsafe { libloading::Library::new(folder.join("libcuda.so")) }.unwrap(),
-            );
+            std::mem::forget(unsafe { libloading::Library::new(path) }.unwrap());
         }
         Gpu::open().unwrap()
     })

@@ -62,9 +62,15 @@ bool enrol(const char* name, void (*kernel)(Arguments...)) {
 
 } // namespace standin
 
-inline void __syncthreads() { standin::block_barrier(false); }
-inline int __syncthreads_count(bool vote) { return standin::block_barrier(vote); }
-inline void __syncwarp() { standin::warp_exchange(0, 0); }
+inline void __syncthreads() {
+    standin::block_barrier(false);
+}
+inline int __syncthreads_count(bool vote) {
+    return standin::block_barrier(vote);
+}
+inline void __syncwarp() {
+    standin::warp_exchange(0, 0);
+}
 
 template <typename T>
 T __shfl_sync(unsigned, T value, unsigned lane) {
@@ -105,10 +111,16 @@ T atomicMax(T* place, T value) {
     return std::exchange(*place, max(*place, value));
 }
 
-inline int __float_as_int(float value) { return standin::copy_of<int>(&value); }
-inline float __int_as_float(int bits) { return standin::copy_of<float>(&bits); }
+inline int __float_as_int(float value) {
+    return standin::copy_of<int>(&value);
+}
+inline float __int_as_float(int bits) {
+    return standin::copy_of<float>(&bits);
+}
 
-inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return max(a, b) - min(a, b) + sum; }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) {
+    return max(a, b) - min(a, b) + sum;
+}
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
     return (uint64_t(high) << 32 | low) >> shift % 32;

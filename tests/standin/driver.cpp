@@ -146,7 +146,9 @@ Status release(Ranges& ranges, Bytes start, void (*unmap)(Bytes, size_t)) {
     return OK;
 }
 
-size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
 
 Status copy_rows(Stream* stream, Bytes to, size_t to_pitch, Bytes from, size_t from_pitch,
                  size_t width, size_t rows, bool from_host) {
@@ -203,15 +205,33 @@ void standin::register_kernel(const std::string& name, Binder binder) {
 
 #define CALL extern "C" __attribute__((visibility("default"))) Status
 
-CALL cuInit(unsigned) { return OK; }
-CALL cuDeviceGet(int* device, int) { return *device = 0, OK; }
-CALL cuCtxGetDevice(int* device) { return *device = 0, OK; }
-CALL cuDevicePrimaryCtxRetain(void** context, int) { return *context = &driver(), OK; }
-CALL cuDevicePrimaryCtxRelease_v2(int) { return OK; }
-CALL cuCtxGetCurrent(void** context) { return *context = current_context, OK; }
-CALL cuCtxSetCurrent(void* context) { return current_context = context, OK; }
-CALL cuModuleLoadData(void** module, const void*) { return *module = &driver(), OK; }
-CALL cuModuleUnload(void*) { return OK; }
+CALL cuInit(unsigned) {
+    return OK;
+}
+CALL cuDeviceGet(int* device, int) {
+    return *device = 0, OK;
+}
+CALL cuCtxGetDevice(int* device) {
+    return *device = 0, OK;
+}
+CALL cuDevicePrimaryCtxRetain(void** context, int) {
+    return *context = &driver(), OK;
+}
+CALL cuDevicePrimaryCtxRelease_v2(int) {
+    return OK;
+}
+CALL cuCtxGetCurrent(void** context) {
+    return *context = current_context, OK;
+}
+CALL cuCtxSetCurrent(void* context) {
+    return current_context = context, OK;
+}
+CALL cuModuleLoadData(void** module, const void*) {
+    return *module = &driver(), OK;
+}
+CALL cuModuleUnload(void*) {
+    return OK;
+}
 
 CALL cuDeviceGetName(char* name, int size, int) {
     return std::snprintf(name, size, "Stand-in GPU"), OK;
@@ -232,8 +252,8 @@ CALL cuMemAlloc_v2(Bytes* start, size_t size) {
         if (driver().allocations == driver().most_allocations) return OUT_OF_MEMORY;
         driver().allocations++;
         const size_t page = getpagesize(), room = round_up(size, page);
-        const auto pages = Bytes(mmap(nullptr, room + page, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        const auto pages = Bytes(
+            mmap(nullptr, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         mprotect(pages + room, page, PROT_NONE);
         std::memset(pages, 0xa5, room);
         *start = pages + room - round_up(size, 16);
@@ -299,9 +319,15 @@ CALL cuLaunchKernel(standin::Binder* function, unsigned gx, unsigned gy, unsigne
     });
 }
 
-CALL cuGraphCreate(Graph** graph, unsigned) { return *graph = new Graph, OK; }
-CALL cuGraphDestroy(Graph* graph) { return delete graph, OK; }
-CALL cuGraphExecDestroy(Graph* graph) { return delete graph, OK; }
+CALL cuGraphCreate(Graph** graph, unsigned) {
+    return *graph = new Graph, OK;
+}
+CALL cuGraphDestroy(Graph* graph) {
+    return delete graph, OK;
+}
+CALL cuGraphExecDestroy(Graph* graph) {
+    return delete graph, OK;
+}
 
 CALL cuGraphInstantiateWithFlags(Graph** copy, Graph* graph, uint64_t) {
     return *copy = new Graph(*graph), OK;
@@ -328,7 +354,8 @@ CALL cuStreamSynchronize(Stream* stream) {
 }
 
 CALL cuStreamDestroy_v2(Stream* stream) {
-    return guarded([&] { return drain(stream), driver().streams.erase(stream), delete stream, OK; });
+    return guarded(
+        [&] { return drain(stream), driver().streams.erase(stream), delete stream, OK; });
 }
 
 CALL cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {

@@ -102,9 +102,13 @@ void run_block(unsigned threads, bool backwards) {
 
 } // namespace
 
-unsigned own_lane() { return current % WARP; }
+unsigned own_lane() {
+    return current % WARP;
+}
 
-int block_barrier(bool vote) { return wait_at(whole_block, vote); }
+int block_barrier(bool vote) {
+    return wait_at(whole_block, vote);
+}
 
 uint64_t warp_exchange(uint64_t value, unsigned source_lane) {
     if (warps[current / WARP].alive != WARP) fail("a warp exchanges values with a lane missing");

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-/// The folder that holds the stand-in `libcuda.so`; none if `OWLIGHT_TEST_GPU` asks for a real GPU.
-pub fn folder() -> Option<&'static Path> {
+/// The folder that holds the stand-in `libcuda.so`.
+pub fn folder() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
-    std::env::var_os("OWLIGHT_TEST_GPU").is_none().then(|| FOLDER.get_or_init(build).as_path())
+    FOLDER.get_or_init(build)
 }
 
 fn build() -> PathBuf {

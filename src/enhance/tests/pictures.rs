@@ -141,14 +141,16 @@ fn a_narrow_thermal_range_fills_the_scale() {
 #[test]
 fn black_bars_and_masked_telemetry_do_not_move_the_exposure() {
     let (format, scene) = (video_format(320, 240), dead_leaves(320, 240, 2));
-    let framed = |border: Option<f32>| {
-        frame_of(&format, |x, y| {
-            border.filter(|_| !(48..192).contains(&y)).map_or(scene[(x, y)].scaled(0.12), grey)
-        })
+    let picture = |x, y| scene[(x, y)].scaled(0.12);
+    let framed = |border| {
+        frame_of(&format, |x, y| if (48..192).contains(&y) { picture(x, y) } else { grey(border) })
     };
-    let middle = |output: &Plane<f32>| mean_over(output, 0..320, 90..150);
+    let middle = |output: &Plane<f32>| {
+        mean_over(output, 0..320, output.height / 2 - 30..output.height / 2 + 30)
+    };
     let [plain, barred, unmasked] =
-        [None, Some(0.0), Some(0.9)].map(|border| enhanced_levels(&[framed(border)]).remove(0));
+        [frame_of(&video_format(320, 144), |x, y| picture(x, y + 48)), framed(0.0), framed(0.9)]
+            .map(|frame| enhanced_levels(&[frame]).remove(0));
     assert!(
         (middle(&barred) - middle(&plain)).abs() < 3.0,
         "{} and {}",
@@ -157,7 +159,7 @@ fn black_bars_and_masked_telemetry_do_not_move_the_exposure() {
     );
     assert_eq!(mean_over(&barred, 0..320, 0..40), 0.0);
     let mask = Mask(Plane::from_fn(1, 5, |_, y| y % 4 == 0));
-    let masked = levels(&enhanced(&EnhanceParams::default(), &mask, &[framed(Some(0.9))])[0]);
+    let masked = levels(&enhanced(&EnhanceParams::default(), &mask, &[framed(0.9)])[0]);
     assert!(
         (middle(&masked) - middle(&plain)).abs() < 3.0 && middle(&unmasked) < middle(&plain) - 30.0
     );

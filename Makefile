@@ -1,0 +1,46 @@
+# `make demo` and `make test` work on a fresh Debian or Ubuntu machine that has Rust.
+
+TOOLS := target/tools
+CUDA_AND_CPP := $(wildcard kernels/*.cu kernels/*.cuh tests/standin/*.cpp tests/standin/*.h)
+
+PACKAGES := build-essential pkg-config libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
+	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav x)
+# FFmpeg makes the tests' clips and reads their outputs; the rest shows and watches a window.
+TEST_PACKAGES := ffmpeg xvfb x11-apps
+
+.PHONY: build demo test lint format kernels
+
+build: ## The program and the GStreamer plugin, in target/release
+	@tools/install-packages $(PACKAGES)
+	cargo build --release --locked
+
+demo: build ## Render a night scene and run all three stages on it
+	target/release/owlight demo
+
+test: ## Every test, the CUDA path included; no GPU is needed
+	@tools/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	cargo build --locked
+	cargo test --locked
+
+lint: $(TOOLS)/installed ## Formatting, lints, types, and PTX that matches its source
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(TOOLS)/bin/python tools/build_ptx.py --check
+	$(TOOLS)/bin/clang-format --dry-run --Werror $(CUDA_AND_CPP)
+	$(TOOLS)/bin/ruff format --check
+	$(TOOLS)/bin/ruff check
+	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy tools
+
+format: $(TOOLS)/installed ## Rewrite all source in the house style
+	cargo fmt --all
+	$(TOOLS)/bin/clang-format -i $(CUDA_AND_CPP)
+	$(TOOLS)/bin/ruff format
+
+kernels: $(TOOLS)/installed ## Rebuild kernels/ptx after a change to a kernel
+	$(TOOLS)/bin/python tools/build_ptx.py
+
+$(TOOLS)/installed: tools/requirements.txt
+	@python3 -c 'import ensurepip' 2>/dev/null || tools/install-packages python3-venv
+	python3 -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --requirement $<
+	@touch $@

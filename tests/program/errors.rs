@@ -1,0 +1,105 @@
+//! Bad input gets a short message that names the cause, and harms no file.
+
+use crate::workshop::Workshop;
+
+#[test]
+fn bad_inputs_leave_existing_outputs_alone() {
+    let shop = Workshop::new();
+    shop.clip("good.mp4", 20, "");
+    shop.clip("good.png", 1, "");
+    shop.ffmpeg("-f lavfi -i sine=d=0.2 sound.wav");
+    shop.ffmpeg("-f lavfi -i color=gray:200x200 -frames:v 1 blank.png");
+    shop.write("empty.mp4", "");
+    shop.write("words.mp4", "These are not pictures.\n".repeat(200));
+    shop.write("headless.mp4", &shop.read("good.mp4")[..3000]);
+    shop.write("short.png", &shop.read("good.png")[..300]);
+    shop.write("huge.y4m", "YUV4MPEG2 W900000 H900000 F25:1\nFRAME\n");
+    std::fs::create_dir(shop.path("folder")).unwrap();
+    let kept = ["out.mp4", "out.jsonl", "out.json"];
+    kept.iter().for_each(|name| shop.write(name, "precious"));
+
+    for (arguments, words) in [
+        ("absent.mp4", ["absent.mp4", "No such file"]),
+        ("empty.mp4", ["empty.mp4", "is empty"]),
+        ("words.mp4", ["words.mp4", "not a video"]),
+        ("headless.mp4", ["headless.mp4", "cannot read"]),
+        ("short.png", ["short.png", "cannot read"]),
+        ("sound.wav", ["sound.wav", "no video"]),
+        ("huge.y4m", ["huge.y4m", "limits"]),
+        ("folder", ["folder", "directory"]),
+        ("good.mp4 --target blank.png", ["blank.png", "too few features"]),
+        ("good.mp4 --target absent.png", ["absent.png", "No such file"]),
+        ("good.mp4 --backend cuda", ["owlight:", "NVIDIA"]),
+        ("good.mp4 -o nowhere/out.mkv", ["nowhere/out.mkv", "folder does not exist"]),
+        ("good.mp4 -o display", ["window", "DISPLAY"]),
+    ] {
+        let outputs = "-o out.mp4 --results out.jsonl --metrics out.json";
+        shop.refuses(&format!("run {arguments} {outputs}"), 1, &words);
+        assert!(kept.iter().all(|name| shop.read(name) == b"precious"), "{arguments}");
+    }
+}
+
+#[test]
+fn an_output_is_never_an_input() {
+    let shop = Workshop::new();
+    shop.clip("in.mp4", 3, "");
+    shop.clip("take.0002.png", 1, "");
+    shop.write("night.toml", "[enhance]\n");
+    std::os::unix::fs::symlink("in.mp4", shop.path("soft.mp4")).unwrap();
+    std::fs::hard_link(shop.path("in.mp4"), shop.path("hard.mp4")).unwrap();
+    let inputs = || ["in.mp4", "take.0002.png", "night.toml"].map(|name| shop.read(name));
+    let before = inputs();
+    for arguments in [
+        "-o ./in.mp4",
+        "-o soft.mp4",
+        "-o hard.mp4",
+        "--results in.mp4",
+        "--config night.toml --metrics night.toml",
+        "--target take.0002.png -o take.%04d.png",
+    ] {
+        shop.refuses(&format!("run in.mp4 {arguments}"), 2, &["same file as the input"]);
+        assert!(inputs() == before, "{arguments}");
+    }
+}
+
+#[test]
+fn wrong_usage_has_its_own_status() {
+    let shop = Workshop::new();
+    shop.clip("in.mp4", 3, "");
+    shop.refuses("run in.mp4 -o out.avi", 2, &["out.avi", ".mp4"]);
+    shop.refuses("run in.mp4 -o a.mkv -o ./a.mkv", 2, &["two outputs"]);
+    shop.refuses("run in.mp4 -o - --results -", 2, &["two outputs"]);
+    shop.refuses("run in.mp4 -o one.png", 2, &["one.%04d.png", "--frames 1"]);
+    assert!(!shop.path("a.mkv").exists() && !shop.path("one.png").exists());
+}
+
+#[test]
+fn a_full_disk_is_an_error() {
+    let shop = Workshop::new();
+    shop.clip("in.mp4", 30, "");
+    for name in ["full.mkv", "full.y4m"] {
+        std::os::unix::fs::symlink("/dev/full", shop.path(name)).unwrap();
+        shop.refuses(&format!("run in.mp4 -o {name}"), 1, &["cannot write", name]);
+    }
+    shop.refuses("run in.mp4 --results /dev/full", 1, &["No space left"]);
+}
+
+#[test]
+fn doctor_names_the_package_for_what_is_missing() {
+    let shop = Workshop::new();
+    let report = |command: &mut _| String::from_utf8(crate::workshop::succeed(command).stdout);
+    let complete = report(&mut shop.command("doctor")).unwrap();
+    assert!(complete.contains("x264enc") && !complete.contains("MISSING"), "{complete}");
+
+    let bare = |arguments| {
+        let mut command = shop.command(arguments);
+        command
+            .env("GST_PLUGIN_SYSTEM_PATH_1_0", "")
+            .env("GST_REGISTRY_1_0", shop.path("registry"));
+        command
+    };
+    let lacking = report(&mut bare("doctor")).unwrap();
+    assert!(lacking.contains("MISSING: install gstreamer1.0-libav"), "{lacking}");
+    shop.clip("in.y4m", 1, "");
+    crate::workshop::fail(&mut bare("run in.y4m -o out.mp4"), 1, &["gstreamer1.0-plugins-ugly"]);
+}

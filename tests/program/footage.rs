@@ -1,0 +1,67 @@
+//! Real footage, which its licences keep out of the repository. It is read from `OWLIGHT_DATA`, or
+//! from `../shared/data`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::workshop::{Workshop, number};
+
+/// A workshop in which `data` is the footage. Without any, the test says that it was skipped.
+pub fn with_footage() -> Option<Workshop> {
+    let beside = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data");
+    let folder = std::env::var_os("OWLIGHT_DATA").map_or(beside.into(), PathBuf::from);
+    if !folder.is_dir() {
+        let test = std::thread::current();
+        // Written directly, since the test runner hides what a passing test prints.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {}: no footage", test.name().unwrap_or(""));
+        return None;
+    }
+    let shop = Workshop::new();
+    std::os::unix::fs::symlink(folder, shop.path("data")).unwrap();
+    Some(shop)
+}
+
+#[test]
+fn a_painting_is_held_within_two_pixels() {
+    let Some(shop) = with_footage() else { return };
+    let folder = "data/planar/bruegel";
+    shop.owlight(&format!(
+        "run {folder}/video.mp4 --enhance --probe --target {folder}/reference.png --results r.jsonl"
+    ));
+    let truth = String::from_utf8(shop.read(&format!("{folder}/corners.csv"))).unwrap();
+    let records = shop.records("r.jsonl");
+    assert_eq!(records.len(), 62);
+    for (record, line) in records.iter().zip(truth.lines().skip(1)) {
+        let truth: Vec<f64> = line.split(',').skip(1).map(|field| field.parse().unwrap()).collect();
+        for (at, truth) in truth.chunks(2).take(4).enumerate() {
+            let corner = &record["targets"][0]["corners"][at];
+            let miss = (number(&corner[0]) - truth[0]).hypot(number(&corner[1]) - truth[1]);
+            assert!(miss <= 2.0, "corner {at} of frame {} is {miss} px out", record["frame"]);
+        }
+    }
+}
+
+#[test]
+fn a_ball_on_a_desk_is_found_and_the_bare_desk_has_none() {
+    let Some(shop) = with_footage() else { return };
+    shop.owlight("run data/probes/office.jpg --enhance --probe --results r.jsonl");
+    let (found, truth) =
+        (&shop.records("r.jsonl")[0]["probes"][0], shop.json("data/probes/truth.json"));
+    for (at, field) in ["x", "y", "radius"].into_iter().enumerate() {
+        assert!(
+            (number(&found[field]) - number(&truth["office.jpg"][0][at])).abs() <= 3.0,
+            "{found}"
+        );
+    }
+    shop.owlight("run data/probes/office_empty.jpg --enhance --probe --results r.jsonl");
+    assert_eq!(shop.records("r.jsonl")[0]["probes"], serde_json::json!([]));
+}
+
+#[test]
+fn a_night_flight_becomes_visible() {
+    let Some(shop) = with_footage() else { return };
+    shop.owlight("run data/aerial/night_uav_person11.mp4 --frames 20 --set enhance.measure=true --metrics m.json");
+    let measures = &shop.json("m.json")["measures"];
+    let gain = |name: &str| number(&measures["after"][name]) / number(&measures["before"][name]);
+    assert!(gain("mean") > 4.0 && gain("deviation") > 2.0, "{measures}");
+}

@@ -1,0 +1,92 @@
+//! Settings files, `--set`, and which of them wins.
+
+use crate::workshop::{Workshop, number};
+
+fn shop_with_dark_still() -> Workshop {
+    let shop = Workshop::new();
+    shop.clip("in.png", 1, "-vf format=rgb24,lutrgb=r=val/8:g=val/8:b=val/8");
+    shop
+}
+
+fn picture(shop: &Workshop, arguments: &str) -> Vec<u8> {
+    shop.owlight(&format!("run in.png -o out.png {arguments}"));
+    shop.read("out.png")
+}
+
+#[test]
+fn flags_override_the_file_and_the_last_wins() {
+    let shop = shop_with_dark_still();
+    shop.write("a.toml", "[enhance]\nmode = \"msr\"\nstrength = 0.5\n");
+    shop.write(
+        "b.toml",
+        "\u{feff}[Enhance]\r\nMode = 'MSR'\r\nmax-gain = 20\r\nstrength = 0.5\r\n",
+    );
+    let half = picture(&shop, "--set enhance.mode=msr --set enhance.strength=0.5");
+    assert!(picture(&shop, "--config a.toml") == half && picture(&shop, "--config b.toml") == half);
+    let overridden = "--config a.toml --set enhance.strength=0 --set enhance.strength=1";
+    let whole = picture(&shop, overridden);
+    assert!(whole != half && whole == picture(&shop, "--set enhance.mode=msr"));
+}
+
+#[test]
+fn enhancement_is_the_default_only_when_no_stage_is_named() {
+    let shop = shop_with_dark_still();
+    shop.write("probe.toml", "[probe]\n");
+    for (arguments, enhances, probes) in [
+        ("", true, false),
+        ("--probe", false, true),
+        ("--config probe.toml", false, true),
+        ("--config probe.toml --enhance", true, true),
+        ("--set enhance.enabled=false", false, false),
+    ] {
+        shop.owlight(&format!("run in.png --metrics m.json {arguments}"));
+        let stages = &shop.json("m.json")["stages"];
+        let ran = (stages["enhance"].is_object(), stages["probe"].is_object());
+        assert_eq!(ran, (enhances, probes), "{arguments}");
+    }
+}
+
+#[test]
+fn a_wrong_setting_is_named_with_its_cure() {
+    let shop = shop_with_dark_still();
+    for (text, words) in [
+        ("[enhance]\nstrenght = 1", ["enhance.strenght", "did you mean enhance.strength"]),
+        ("[enhance]\nslots = 1", ["enhance.slots", "did you mean engine.slots"]),
+        ("[enhanse]\nmode = 'msr'", ["enhanse.mode", "did you mean enhance.mode"]),
+        ("[enhance]\nmode = 'best'", ["enhance.mode", "auto, ssr, msr, msrcr, msrcp"]),
+        ("[enhance]\nstrength = 0,5", ["line 2", "decimal point"]),
+        ("[enhance]\nstrength = nan", ["enhance.strength", "from 0 to 1"]),
+        ("[enhance]\nweights = [1, 2]", ["enhance.weights", "3 sigmas"]),
+        ("[probe]\nmin_radius = 90\nmax_radius = 30", ["min_radius", "max_radius"]),
+    ] {
+        shop.write("bad.toml", text);
+        shop.refuses("run in.png --config bad.toml", 2, &words);
+    }
+    shop.refuses("run in.png --config absent.toml", 2, &["absent.toml"]);
+    shop.refuses("run in.png --set engine.slots", 2, &["SECTION.KEY=VALUE"]);
+    shop.refuses("run in.png --set probe.minradius=9", 2, &["probe.min_radius"]);
+}
+
+#[test]
+fn every_preset_runs() {
+    let shop = shop_with_dark_still();
+    let presets = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/configs")).unwrap();
+    let run = |preset: std::io::Result<std::fs::DirEntry>| {
+        shop.write("preset.toml", std::fs::read(preset.unwrap().path()).unwrap());
+        picture(&shop, "--config preset.toml")
+    };
+    assert!(presets.map(run).filter(|picture| !picture.is_empty()).count() >= 2);
+}
+
+#[test]
+fn the_papers_measures_come_on_request() {
+    let shop = shop_with_dark_still();
+    shop.owlight("run in.png --metrics m.json --set enhance.measure=true");
+    let measures = &shop.json("m.json")["measures"];
+    let luma = shop.pixels("in.png", "gray");
+    let mean = luma.iter().map(|&code| f64::from(code)).sum::<f64>() / luma.len() as f64;
+    assert!((number(&measures["before"]["mean"]) - mean).abs() < 0.5, "{measures} and {mean}");
+    for name in ["entropy", "mean", "deviation"] {
+        assert!(number(&measures["after"][name]) > number(&measures["before"][name]), "{measures}");
+    }
+}

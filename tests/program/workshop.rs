@@ -1,0 +1,130 @@
+//! A temporary folder in which a test makes its files and runs programs.
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Workshop(TempDir);
+
+impl Workshop {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}"))
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+
+    pub fn records(&self, name: &str) -> Vec<Value> {
+        let text = String::from_utf8(self.read(name)).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// `arguments` are split at white space.
+    pub fn tool(&self, program: &str, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    /// The program, which sees no GPU and no display.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.tool(env!("CARGO_BIN_EXE_owlight"), arguments);
+        command.env("CUDA_VISIBLE_DEVICES", "").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        command
+    }
+
+    /// Runs the program, which must succeed, and returns what it said.
+    #[track_caller]
+    pub fn owlight(&self, arguments: &str) -> String {
+        String::from_utf8(succeed(&mut self.command(arguments)).stderr).unwrap()
+    }
+
+    /// The program must end with `status` and a short message that holds all of `words`.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str, status: i32, words: &[&str]) {
+        fail(&mut self.command(arguments), status, words);
+    }
+
+    #[track_caller]
+    pub fn ffmpeg(&self, arguments: &str) -> Vec<u8> {
+        succeed(&mut self.tool("ffmpeg", &format!("-v error -nostdin -y {arguments}"))).stdout
+    }
+
+    /// A moving test pattern of 160 × 120, unless `options` scale it.
+    #[track_caller]
+    pub fn clip(&self, name: &str, frames: usize, options: &str) {
+        self.ffmpeg(&format!(
+            "-f lavfi -i testsrc2=160x120:25 -frames:v {frames} {options} {name}"
+        ));
+    }
+
+    /// Some fields of the video stream or of its frames, as FFmpeg prints them.
+    #[track_caller]
+    pub fn inspect(&self, name: &str, entries: &str) -> Vec<String> {
+        let options = "-v error -count_frames -select_streams v -of default=nw=1:nk=1";
+        let arguments = format!("{options} -show_entries {entries} {name}");
+        let text = String::from_utf8(succeed(&mut self.tool("ffprobe", &arguments)).stdout);
+        text.unwrap().lines().map(str::to_owned).collect()
+    }
+
+    #[track_caller]
+    pub fn frame_count(&self, name: &str) -> usize {
+        self.inspect(name, "stream=nb_read_frames")[0].parse().unwrap()
+    }
+
+    #[track_caller]
+    pub fn pixels(&self, name: &str, format: &str) -> Vec<u8> {
+        self.ffmpeg(&format!("-i {name} -vsync passthrough -pix_fmt {format} -f rawvideo -"))
+    }
+}
+
+#[track_caller]
+pub fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output
+}
+
+#[track_caller]
+pub fn fail(command: &mut Command, status: i32, words: &[&str]) {
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(status), "{command:?}: {said}");
+    let lines = said.lines().filter(|line| !line.starts_with("backend:")).count();
+    assert!(lines <= 2 && words.iter().all(|word| said.contains(word)), "{command:?}: {said}");
+}
+
+/// Polls until something holds. The limit only keeps a broken build from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn mean_difference(a: &[u8], b: &[u8]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
