@@ -2,11 +2,13 @@
 #include "features.cuh"
 #include "pyramid.cuh"
 
-constexpr int LAYERS = 4, BORDER = 14, BINS = 256;
-constexpr float THRESHOLD = 1.0f;
+constexpr int LAYERS = 4, BORDER = 14, BINS = 256, CELLS = 8;
+constexpr float FAINTEST = 1.0f / 64.0f;
 
 struct Tally {
-    u32 found, shortlisted, strengths[BINS];
+    u32 found, shortlisted, priorities[BINS];
+    // For each cell of the frame and bin of strength: first a count, and then a priority.
+    u32 cells[CELLS * CELLS * BINS];
 };
 
 struct Entry {
@@ -67,9 +69,19 @@ KERNEL void __launch_bounds__(1024) integrate_columns(Integrals integrals) {
     for (int y = top; y < end; y++) sum = integral.sums[y * integral.width + x] += sum;
 }
 
-// Eight bins to a doubling of strength, from the threshold up.
-DEVICE int bin_of(float strength) {
-    return min((__float_as_int(strength) - __float_as_int(THRESHOLD)) >> 20, BINS - 1);
+// Eight bins to a doubling of strength.
+DEVICE int cell_and_bin(const Integral& frame, const Keypoint& keypoint) {
+    const u32 level = keypoint.origin >> 28, x = u32(keypoint.x) << level,
+              y = u32(keypoint.y) << level;
+    const int cell = y * CELLS / (frame.height - 1) * CELLS + x * CELLS / (frame.width - 1);
+    return cell * BINS +
+           min((__float_as_int(keypoint.strength) - __float_as_int(FAINTEST)) >> 20, BINS - 1);
+}
+
+DEVICE float threshold(const Integral& coarsest) {
+    const float sum = coarsest.sums[coarsest.width * coarsest.height - 1];
+    const float brightness = sum / (100.0f * float((coarsest.width - 1) * (coarsest.height - 1)));
+    return clamp(2.0f * brightness * brightness, FAINTEST, 2.0f);
 }
 
 // A block computes 32 x 16 samples of each layer and finds the keypoints among the inner ones.
@@ -83,6 +95,7 @@ KERNEL void find_blobs(Integrals integrals, Keypoint* __restrict__ found, Tally*
     const int rows = (integral.height - 2 * BORDER + 1) / 2;
     const int left = blockIdx.x * (COLUMNS - 2), top = blockIdx.y * (ROWS - 2), i = threadIdx.x;
     if (left + 2 >= columns || top + 2 >= rows) return;
+    const float least = threshold(pick(integrals.at, gridDim.z - 1));
 
 #pragma unroll 11
     for (u32 at = thread_in_block(); at < HIGH * 2 * WIDE; at += 256) {
@@ -123,7 +136,7 @@ KERNEL void find_blobs(Integrals integrals, Keypoint* __restrict__ found, Tally*
                 return responses[layer + dz][j + dy][i + dx];
             };
             const float strength = response(0, 0, 0);
-            bool wins = strength > THRESHOLD;
+            bool wins = strength > least;
 #pragma unroll
             for (int at = 0; at < 27; at++) {
                 const float other = response(at % 3 - 1, at / 3 % 3 - 1, at / 9 - 1);
@@ -134,32 +147,50 @@ KERNEL void find_blobs(Integrals integrals, Keypoint* __restrict__ found, Tally*
                 const float before = response(-dx, -dy, -dz), after = response(dx, dy, dz);
                 return 0.5f * (after - before) / ((strength - before) + (strength - after));
             };
-            atomicAdd(&tally->strengths[bin_of(strength)], 1u);
-            found[atomicAdd(&tally->found, 1u)] = {
-                float(BORDER + 2 * (left + i)) + 2.0f * vertex(1, 0, 0),
-                float(BORDER + 2 * (top + j)) + 2.0f * vertex(0, 1, 0),
-                0.4f * (float(3 + 2 * layer) + 2.0f * vertex(0, 0, 1)),
-                strength,
-                blockIdx.z << 28 | layer << 26 | (top + j) << 13 | (left + i),
-                {1.0f, 0.0f}};
+            const Keypoint keypoint = {float(BORDER + 2 * (left + i)) + 2.0f * vertex(1, 0, 0),
+                                       float(BORDER + 2 * (top + j)) + 2.0f * vertex(0, 1, 0),
+                                       0.4f * (float(3 + 2 * layer) + 2.0f * vertex(0, 0, 1)),
+                                       strength,
+                                       blockIdx.z << 28 | layer << 26 | (top + j) << 13 |
+                                           (left + i),
+                                       {1.0f, 0.0f}};
+            atomicAdd(&tally->cells[cell_and_bin(integrals.at[0], keypoint)], 1u);
+            found[atomicAdd(&tally->found, 1u)] = keypoint;
         }
 }
 
-// Lists the keypoints of the strongest bins, enough of them to hold the `most` strongest.
-KERNEL void shortlist_blobs(const Keypoint* __restrict__ found, Tally* tally, u32 most,
-                            Entry* __restrict__ shortlist) {
+// A warp for each cell turns its counts into priorities, which fall as stronger keypoints crowd it.
+KERNEL void weigh_cells(Tally* tally) {
+    u32* cell = tally->cells + (blockIdx.x * blockDim.y + threadIdx.y) * BINS;
+    u32 carried = 0;
+#pragma unroll
+    for (int top = BINS - 1; top > 0; top -= WARP) {
+        const int bin = top - lane();
+        const u32 count = cell[bin], including = carried + warp_prefix_sum(count);
+        const int crowding =
+            (__float_as_int(1.0f + float(including - count) * 0.125f) - __float_as_int(1.0f)) >> 19;
+        const int priority = cell[bin] = clamp(bin + 96 - crowding, 0, 255);
+        if (count) atomicAdd(&tally->priorities[priority], count);
+        carried = __shfl_sync(ALL_LANES, including, WARP - 1);
+    }
+}
+
+// Lists the keypoints of the highest priorities, enough of them to hold the `most` best.
+KERNEL void shortlist_blobs(Integrals integrals, const Keypoint* __restrict__ found, Tally* tally,
+                            u32 most, Entry* __restrict__ shortlist) {
     __shared__ u32 counts[BINS];
-    counts[threadIdx.x] = tally->strengths[threadIdx.x];
+    counts[threadIdx.x] = tally->priorities[threadIdx.x];
     __syncthreads();
     u32 stronger = 0;
     for (int bin = threadIdx.x + 1; bin < BINS; bin++) stronger += counts[bin];
-    const int weakest_bin = __syncthreads_count(stronger >= most);
+    const u32 lowest = __syncthreads_count(stronger >= most);
 
     for (u32 at = thread_x(); at < tally->found; at += gridDim.x * blockDim.x) {
         const Keypoint& keypoint = found[at];
-        if (bin_of(keypoint.strength) >= weakest_bin)
-            shortlist[atomicAdd(&tally->shortlisted, 1u)] = {
-                u64(__float_as_int(keypoint.strength)) << 32 | keypoint.origin, at};
+        const u32 priority = tally->cells[cell_and_bin(integrals.at[0], keypoint)];
+        const u64 high = priority << 24 | __float_as_int(keypoint.strength) >> 7;
+        if (priority >= lowest)
+            shortlist[atomicAdd(&tally->shortlisted, 1u)] = {high << 32 | keypoint.origin, at};
     }
 }
 

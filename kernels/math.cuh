@@ -87,6 +87,12 @@ DEVICE float fast_exp2(float power) {
     return series * __int_as_float((whole + 127) << 23);
 }
 
+DEVICE u32 hash(u32 bits) {
+    bits = (bits ^ bits >> 16) * 0x7feb352du;
+    bits = (bits ^ bits >> 15) * 0x846ca68bu;
+    return bits ^ bits >> 16;
+}
+
 // Two neighbouring cells, and the second's share in what lies between their centres.
 struct Between {
     int first, second;

@@ -1,16 +1,13 @@
 // For each query descriptor, the two nearest candidates (src/planar/nearest).
 #include "features.cuh"
 
-constexpr int INDEX_BITS = 13, QUERIES = 8, WARPS = 8;
+constexpr int QUERIES = 8, WARPS = 8;
 
-// Each is a squared distance above an index.
-struct Neighbours {
-    u32 first, second;
+// Signed bytes, sixteen to a part.
+template <int PARTS>
+struct Descriptor {
+    int4 parts[PARTS];
 };
-
-DEVICE Neighbours merged(Neighbours a, Neighbours b) {
-    return {min(a.first, b.first), min(max(a.first, b.first), min(a.second, b.second))};
-}
 
 // NVRTC 12.0 declares __dp4a and does not define it.
 DEVICE int dot4(int a, int b, int sum) {
@@ -22,10 +19,11 @@ DEVICE int dot4(int a, int b, int sum) {
 #endif
 }
 
-DEVICE int dot(const Descriptor& a, const Descriptor& b) {
+template <int PARTS>
+DEVICE int dot(const Descriptor<PARTS>& a, const Descriptor<PARTS>& b) {
     int sum = 0;
 #pragma unroll
-    for (int at = 0; at < 4; at++) {
+    for (int at = 0; at < PARTS; at++) {
         const int4 p = a.parts[at], q = b.parts[at];
         sum = dot4(p.x, q.x, dot4(p.y, q.y, dot4(p.z, q.z, dot4(p.w, q.w, sum))));
     }
@@ -33,12 +31,13 @@ DEVICE int dot(const Descriptor& a, const Descriptor& b) {
 }
 
 // A block takes eight queries. Each thread holds a candidate in registers and meets all eight.
-KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_count,
+template <typename Descriptor>
+DEVICE void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_count,
                          const Descriptor* __restrict__ candidates, const u32* __restrict__ count,
-                         Neighbours* __restrict__ found) {
+                         BestTwo* __restrict__ found) {
     __shared__ Descriptor queries[QUERIES];
     __shared__ int lengths[QUERIES];
-    __shared__ Neighbours partial[QUERIES][WARPS * WARP];
+    __shared__ BestTwo partial[QUERIES][WARPS * WARP];
     const u32 thread = thread_in_block(), first = blockIdx.x * QUERIES;
     if (thread < QUERIES) {
         const Descriptor query = queries[thread] =
@@ -47,7 +46,7 @@ KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_c
     }
     __syncthreads();
 
-    Neighbours own[QUERIES];
+    BestTwo own[QUERIES];
 #pragma unroll
     for (int q = 0; q < QUERIES; q++) own[q] = {~0u, ~0u};
     for (u32 index = thread; index < *count; index += WARPS * WARP) {
@@ -56,7 +55,7 @@ KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_c
 #pragma unroll
         for (int q = 0; q < QUERIES; q++) {
             const u32 distance = lengths[q] + length - 2 * dot(queries[q], candidate);
-            own[q] = merged(own[q], {distance << INDEX_BITS | index, ~0u});
+            own[q] = with(own[q], distance, index);
         }
     }
 #pragma unroll
@@ -64,11 +63,19 @@ KERNEL void find_nearest(const Descriptor* __restrict__ all_queries, u32 query_c
     __syncthreads();
 
     // Each warp now gathers one query.
-    Neighbours best = {~0u, ~0u};
+    BestTwo best = {~0u, ~0u};
     for (int at = lane(); at < WARPS * WARP; at += WARP)
         best = merged(best, partial[threadIdx.y][at]);
-    for (int distance = WARP / 2; distance; distance /= 2)
-        best = merged(best, {__shfl_xor_sync(ALL_LANES, best.first, distance),
-                             __shfl_xor_sync(ALL_LANES, best.second, distance)});
+    best = warp_best(best);
     if (lane() == 0 && first + threadIdx.y < query_count) found[first + threadIdx.y] = best;
+}
+
+KERNEL void find_nearest_64(const Descriptor<4>* queries, u32 query_count,
+                            const Descriptor<4>* candidates, const u32* count, BestTwo* found) {
+    find_nearest(queries, query_count, candidates, count, found);
+}
+
+KERNEL void find_nearest_128(const Descriptor<8>* queries, u32 query_count,
+                             const Descriptor<8>* candidates, const u32* count, BestTwo* found) {
+    find_nearest(queries, query_count, candidates, count, found);
 }

@@ -24,3 +24,11 @@ DEVICE float sample(const Level& level, float x, float y) {
     return mix(mix(at[0], at[level.width], down), mix(at[1], at[level.width + 1], down),
                x - float(left));
 }
+
+// Bilinear interpolation, with the edge continued beyond the level.
+DEVICE float sample_clamped(const Level& level, float x, float y) {
+    x = clamp(x, 0.0f, float(level.width) - 1.01f), y = clamp(y, 0.0f, float(level.height) - 1.01f);
+    const float left = floorf(x), top = floorf(y), down = y - top;
+    const u8* at = level.pixels + u32(nearest(top) * level.width + nearest(left));
+    return mix(mix(at[0], at[level.width], down), mix(at[1], at[level.width + 1], down), x - left);
+}

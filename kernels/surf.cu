@@ -3,6 +3,10 @@
 
 constexpr int DISC = 128, GRID = 20, KEYPOINTS_IN_BLOCK = 4;
 
+struct Variant {
+    u32 upright, extended;
+};
+
 struct Tables {
     float disc[3][DISC], windows[2][WARP], falloff[GRID];
 };
@@ -23,17 +27,13 @@ DEVICE Vector haar(const Integral& integral, const Keypoint& keypoint, int half,
             int(rising - falling - 2 * (at(2, 1) - at(0, 1)))};
 }
 
-// A warp for each keypoint.
-KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables,
-                     const u32* __restrict__ count, Keypoint* __restrict__ keypoints,
-                     Descriptor* __restrict__ descriptors) {
-    __shared__ Vector all_gradients[KEYPOINTS_IN_BLOCK][GRID * GRID];
-    Vector* gradients = all_gradients[threadIdx.y];
-    const u32 index = blockIdx.x * KEYPOINTS_IN_BLOCK + threadIdx.y;
-    if (index >= *count) return;
-    const Keypoint keypoint = keypoints[index];
-    const Integral integral = pick(integrals.at, keypoint.origin >> 28);
+struct Direction {
+    float c, s;
+};
 
+// The direction of the longest sum of gradients within a window of 60 degrees.
+DEVICE Direction orient(const Integral& integral, const Tables* tables, const Keypoint& keypoint,
+                        Vector* gradients) {
     // The gradients of the disc come first in shared memory, and their windows' edges after them.
     float* edges = reinterpret_cast<float*>(gradients + DISC);
 #pragma unroll
@@ -48,7 +48,7 @@ KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables,
     __syncwarp();
 
     // Each lane sums one window.
-    float c = tables->windows[0][lane()], s = tables->windows[1][lane()];
+    const float c = tables->windows[0][lane()], s = tables->windows[1][lane()];
     Vector sum = {};
 #pragma unroll 8
     for (int at = 0; at < DISC; at++) {
@@ -58,8 +58,24 @@ KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables,
     const float squared = float(sum.x) * float(sum.x) + float(sum.y) * float(sum.y);
     const int longest = warp_max(u64(__float_as_int(squared)) << 32 | lane()) % WARP;
     const float length = sqrtf(squared);
-    c = __shfl_sync(ALL_LANES, length > 0.0f ? float(sum.x) / length : 1.0f, longest);
-    s = __shfl_sync(ALL_LANES, length > 0.0f ? float(sum.y) / length : 0.0f, longest);
+    return {__shfl_sync(ALL_LANES, length > 0.0f ? float(sum.x) / length : 1.0f, longest),
+            __shfl_sync(ALL_LANES, length > 0.0f ? float(sum.y) / length : 0.0f, longest)};
+}
+
+// A warp for each keypoint.
+KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables, Variant variant,
+                     const u32* __restrict__ count, Keypoint* __restrict__ keypoints,
+                     u16* __restrict__ descriptors) {
+    __shared__ Vector all_gradients[KEYPOINTS_IN_BLOCK][GRID * GRID];
+    Vector* gradients = all_gradients[threadIdx.y];
+    const u32 index = blockIdx.x * KEYPOINTS_IN_BLOCK + threadIdx.y;
+    if (index >= *count) return;
+    const Keypoint keypoint = keypoints[index];
+    const Integral integral = pick(integrals.at, keypoint.origin >> 28);
+
+    const auto [c, s] =
+        variant.upright ? Direction{1.0f, 0.0f} : orient(integral, tables, keypoint, gradients);
+    __syncwarp();
     if (lane() == 0) keypoints[index].direction[0] = c, keypoints[index].direction[1] = s;
     __syncwarp();
 
@@ -75,17 +91,20 @@ KERNEL void describe(Integrals integrals, const Tables* __restrict__ tables,
 
     // Two lanes share a region: the first takes its plain sums, the second those of magnitudes.
     const int region = lane() / 2;
-    sum = {};
+    Vector sum = {}, split = {};
 #pragma unroll
     for (int at = 0; at < 25; at++) {
         const Vector g = gradients[(region / 4 * 5 + at / 5) * GRID + region % 4 * 5 + at % 5];
-        sum.x += lane() % 2 ? abs(g.x) : g.x;
-        sum.y += lane() % 2 ? abs(g.y) : g.y;
+        const Vector term = lane() % 2 ? Vector{abs(g.x), abs(g.y)} : g;
+        (variant.extended && g.y < 0 ? split.x : sum.x) += term.x;
+        (variant.extended && g.x < 0 ? split.y : sum.y) += term.y;
     }
-    const i64 squares = warp_sum(i64(sum.x) * sum.x + i64(sum.y) * sum.y);
-    const float scale = 256.0f / sqrtf(float(max(squares, i64(1))));
+    const auto squared = [](Vector v) { return i64(v.x) * v.x + i64(v.y) * v.y; };
+    const float scale = 256.0f / sqrtf(float(max(warp_sum(squared(sum) + squared(split)), i64(1))));
     const auto byte = [&](int value) {
         return nearest(clamp(float(value) * scale, -127.0f, 127.0f)) & 0xff;
     };
-    reinterpret_cast<u16*>(descriptors + index)[lane()] = byte(sum.x) | byte(sum.y) << 8;
+    descriptors += (index << variant.extended) * WARP + lane();
+    descriptors[0] = byte(sum.x) | byte(sum.y) << 8;
+    if (variant.extended) descriptors[WARP] = byte(split.x) | byte(split.y) << 8;
 }

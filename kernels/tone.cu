@@ -142,7 +142,8 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
                 return within(wide_corners[c], cell_x.share + (right ? 0.25f : 0.0f),
                               cell_y.share + (lower ? 0.25f : 0.0f));
             };
-            clean = {pulled(clean.y, mean(0), slope, exposure.banding),
+            clean = {pulled(clean.y, mean(0), slope,
+                            clean.y > plan.common.bar_level ? exposure.banding : 0.0f),
                      pulled(clean.u, mean(1), 0.5f * slope, 1.0f),
                      pulled(clean.v, mean(2), 0.5f * slope, 1.0f)};
         }

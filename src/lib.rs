@@ -27,6 +27,8 @@ mod engine;
 mod enhance;
 mod error;
 mod features;
+mod ferns;
+mod files;
 mod frame;
 #[cfg(test)]
 mod harness;
@@ -47,7 +49,8 @@ pub use engine::{Engine, EngineParams, Finished, Settings, Stage, StageTimes};
 pub use enhance::measure::Measures;
 pub use enhance::{EnhanceMode, EnhanceParams};
 pub use error::{Error, Result};
+pub use features::Feature;
 pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
-pub use planar::{MatchMethod, MatchParams, Sighting};
+pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
 pub use probe::{Probe, ProbeParams};

@@ -66,6 +66,14 @@ pub fn exp2(power: f32) -> f32 {
     series * f32::from_bits(((whole + 127) << 23) as u32)
 }
 
+/// Scrambles a counter into 32 random bits (Wellons's `lowbias32`).
+#[inline(always)]
+pub fn hash(mut bits: u32) -> u32 {
+    bits = (bits ^ bits >> 16).wrapping_mul(0x7feb_352d);
+    bits = (bits ^ bits >> 15).wrapping_mul(0x846c_a68b);
+    bits ^ bits >> 16
+}
+
 /// Two neighbouring cells, and the second's share in what lies between their centres.
 #[derive(Debug, Clone, Copy)]
 pub struct Between {

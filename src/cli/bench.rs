@@ -123,7 +123,11 @@ impl Case {
         let mut engine = Engine::with_targets(
             device,
             &settings,
-            self.target.then(scene::target).transpose()?.into_iter().collect(),
+            self.target
+                .then(|| scene::target(device, &settings.matching))
+                .transpose()?
+                .into_iter()
+                .collect(),
         )?;
 
         let (mut metrics, mut found, mut start) = (Metrics::default(), 0, Instant::now());

@@ -43,7 +43,11 @@ impl Demo {
         }
         let route = Route::check(&self.outputs, &settings, self.settings.config.clone())?;
         let device = Device::open(settings.engine.backend)?;
-        let engine = Engine::with_targets(&device, &settings, vec![scene::target()?])?;
+        let engine = Engine::with_targets(
+            &device,
+            &settings,
+            vec![scene::target(&device, &settings.matching)?],
+        )?;
         if let Some(path) = &self.marker {
             scene::marker().save(path).map_err(|cause| Error::writing(path, cause))?;
         }

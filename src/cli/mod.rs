@@ -7,6 +7,7 @@ mod options;
 mod progress;
 mod pump;
 mod run;
+mod train;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -31,6 +32,8 @@ enum Command {
     Run(run::Run),
     /// Render a night scene and run all three stages on it.
     Demo(demo::Demo),
+    /// Learn a planar target once, as a Ferns model.
+    Train(train::Train),
     /// Measure throughput and latency on the demo scene.
     Bench(bench::Bench),
     /// Show the GPU, SIMD level, decoders and encoders, and what to install for any that is missing.
@@ -47,6 +50,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
         Command::Demo(demo) => demo.execute(),
+        Command::Train(train) => train.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Doctor => doctor::execute(),
         Command::Completions { shell } => {

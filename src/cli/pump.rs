@@ -31,8 +31,7 @@ impl<'a> Route<'a> {
         settings: &Settings,
         inputs: impl IntoIterator<Item = PathBuf>,
     ) -> Result<Self> {
-        let named =
-            settings.matching.targets.iter().chain([&settings.enhance.mask]).map(PathBuf::from);
+        let named = settings.inputs().map(PathBuf::from);
         let mut guard = Guard::new(inputs.into_iter().chain(named).collect());
         let destinations: Vec<_> =
             flags.outputs.iter().map(|path| Destination::parse(path)).collect::<Result<_>>()?;

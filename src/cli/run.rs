@@ -19,8 +19,8 @@ pub struct Run {
     /// Track chrome and grey balls.
     #[arg(long)]
     probe: bool,
-    /// A picture to look for. May be repeated.
-    #[arg(long = "target", value_name = "IMAGE")]
+    /// A picture to look for, or a model from `owlight train`. May be repeated.
+    #[arg(long = "target", value_name = "IMAGE_OR_MODEL")]
     targets: Vec<String>,
     #[command(flatten)]
     outputs: OutputFlags,

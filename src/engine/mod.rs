@@ -19,8 +19,9 @@ pub use settings::{EngineParams, Settings};
 pub use timing::{Stage, StageTimes};
 
 use crate::enhance::Mask;
+use crate::overlay::Pin;
 use crate::planar::Target;
-use crate::{Backend, Device, Format, Frame, Measures, Probe, Result, Sighting};
+use crate::{Backend, Device, Feature, Format, Frame, Measures, Probe, Result, Sighting};
 
 /// A frame that has been through every stage.
 #[derive(Debug, Clone)]
@@ -34,6 +35,8 @@ pub struct Finished {
     pub probes: Vec<Probe>,
     /// The targets that were found.
     pub targets: Vec<Sighting>,
+    /// The frame's keypoints, if `match.keypoints` is on.
+    pub keypoints: Vec<Feature>,
     /// How long each stage took.
     pub times: StageTimes,
     /// Luma's statistics before and after enhancement, if `enhance.measure` is on.
@@ -44,6 +47,7 @@ pub struct Finished {
 struct Job {
     settings: Settings,
     mask: Mask,
+    pin: Option<Pin>,
     targets: Arc<[Target]>,
     pictures: bool,
     slots: usize,
@@ -55,7 +59,7 @@ impl Job {
     }
 
     fn matches(&self) -> bool {
-        !self.targets.is_empty()
+        !self.targets.is_empty() || self.settings.matching.keypoints
     }
 
     fn tracks(&self) -> bool {
@@ -96,7 +100,7 @@ impl Engine {
     ) -> Result<Self> {
         settings.validate()?;
         for path in &settings.matching.targets {
-            targets.push(Target::open(Path::new(path))?);
+            targets.push(Target::open(Path::new(path), device, &settings.matching)?);
         }
         let slots = match (settings.engine.slots, device.backend()) {
             (0, Backend::Cuda) => 3,
@@ -107,6 +111,7 @@ impl Engine {
         let job = Job {
             settings: settings.clone(),
             mask,
+            pin: Pin::open(&settings.overlay.pin)?,
             targets: targets.into(),
             pictures: true,
             slots,

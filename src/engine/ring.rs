@@ -33,8 +33,8 @@ pub(super) trait AnyRing: Send {
 pub(super) fn build(device: &Device, format: &Format, job: &Job) -> Result<Box<dyn AnyRing>> {
     let overlay = &job.settings.overlay;
     let draws = job.pictures && (overlay.latency || overlay.enabled && job.tracks());
-    let designer = draws
-        .then(|| Designer::new(format, overlay, job.targets.iter().map(|target| &*target.name)));
+    let names = job.targets.iter().map(|target| &*target.name);
+    let designer = draws.then(|| Designer::new(format, overlay, names, job.pin.as_ref()));
     Ok(match &device.processor {
         Processor::Cpu(simd) => {
             Box::new(Ring::new(cpu::parts(*simd, format, job), designer, format, job)?)
@@ -84,9 +84,9 @@ impl<S: Slot> Ring<S> {
         let panel = settings.overlay.latency.then(Arc::default);
         let tail = Tail {
             tracker: parts.probe.map(|kernels| Tracker::new(kernels, format, &settings.probe)),
-            matcher: parts
-                .matcher
-                .map(|kernels| Matcher::new(kernels, job.targets.clone(), &settings.matching)),
+            matcher: parts.matcher.map(|kernels| {
+                Matcher::new(kernels, format, job.targets.clone(), &settings.matching)
+            }),
             designer,
             draws_results: settings.overlay.enabled,
             panel: panel.clone(),
@@ -149,7 +149,7 @@ impl<S: Slot> AnyRing for Ring<S> {
         let Some(Queued { mut slot, number, found }) = self.queued.pop_front() else {
             return Ok(None);
         };
-        let (Found { probes, targets }, outcome) = (found?, slot.collect()?);
+        let (Found { probes, targets, keypoints }, outcome) = (found?, slot.collect()?);
         self.free.push(slot);
         self.in_flight -= 1;
         if let Some(panel) = &self.panel {
@@ -161,6 +161,7 @@ impl<S: Slot> AnyRing for Ring<S> {
             picture: outcome.picture,
             probes,
             targets,
+            keypoints,
             times: outcome.times,
             measures,
         }))

@@ -90,8 +90,15 @@ impl Settings {
 
     /// Enhances if nothing else is asked for.
     pub(crate) fn default_to_enhancing(&mut self) {
-        self.enhance.enabled |=
-            !self.enhance_declined && !self.probe.enabled && self.matching.targets.is_empty();
+        self.enhance.enabled |= !self.enhance_declined
+            && !self.probe.enabled
+            && self.matching.targets.is_empty()
+            && !self.matching.keypoints;
+    }
+
+    /// The files that are read.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.matching.targets.iter().chain([&self.enhance.mask, &self.overlay.pin]).map(Path::new)
     }
 
     pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 5] {
@@ -118,6 +125,7 @@ impl Settings {
         self.enhance
             .conflict()
             .or_else(|| self.probe.conflict())
+            .or_else(|| self.matching.conflict())
             .map_or(Ok(()), |conflict| Err(Error::Usage(conflict)))
     }
 

@@ -7,12 +7,13 @@ use super::{Stage, StageTimes};
 use crate::overlay::Designer;
 use crate::planar::Matcher;
 use crate::probe::Tracker;
-use crate::{Probe, Result, Sighting};
+use crate::{Feature, Probe, Result, Sighting};
 
 #[derive(Default)]
 pub(super) struct Found {
     pub probes: Vec<Probe>,
     pub targets: Vec<Sighting>,
+    pub keypoints: Vec<Feature>,
 }
 
 pub(super) struct Tail<S: Slot> {
@@ -39,7 +40,7 @@ impl<S: Slot> Tail<S> {
             slot.mark(Some(Stage::Probe))?;
         }
         if let Some(matcher) = &mut self.matcher {
-            found.targets = matcher.advance(slot.pyramid(), number)?;
+            (found.targets, found.keypoints) = matcher.advance(slot.pyramid(), number)?;
             slot.mark(Some(Stage::Match))?;
         }
         if let Some(designer) = &mut self.designer {
@@ -53,7 +54,8 @@ impl<S: Slot> Tail<S> {
                 .map(|(stage, time)| (stage.name(), time))
                 .collect();
             let shown = if self.draws_results { &found } else { &Found::default() };
-            let (shapes, atlas) = designer.lay_out(&shown.probes, &shown.targets, &times);
+            let (shapes, atlas) =
+                designer.lay_out(&shown.probes, &shown.targets, &shown.keypoints, &times);
             if !shapes.is_empty() {
                 slot.draw(shapes, atlas)?;
             }

@@ -37,9 +37,15 @@ fn results_are_true_and_the_same_for_any_backend_and_slot_count() {
     let frames: Vec<_> = (0..4).map(|number| scene.frame(number, &gpu).unwrap()).collect();
     let all_stages = |device: &Device, slots| {
         let mut settings = enhancing(slots);
-        (settings.probe.enabled, settings.enhance.measure) = (true, true);
+        (settings.probe.enabled, settings.enhance.measure, settings.matching.views) =
+            (true, true, 300);
         run(
-            Engine::with_targets(device, &settings, vec![scene::target().unwrap()]).unwrap(),
+            Engine::with_targets(
+                device,
+                &settings,
+                vec![scene::target(&cpu, &settings.matching).unwrap()],
+            )
+            .unwrap(),
             &frames,
         )
     };

@@ -1,13 +1,37 @@
 //! Keypoints and their descriptors.
 
 pub(crate) mod hessian;
+#[cfg(feature = "surf")]
 pub(crate) mod surf;
 #[cfg(test)]
 mod tests;
 
 use bytemuck::{Pod, Zeroable};
+use serde::Serialize;
 
 use crate::pyramid::from_level;
+
+/// The most keypoints in a frame, and the most classes of a model.
+pub(crate) const MOST_POINTS: u32 = 1 << INDEX_BITS;
+pub(crate) const INDEX_BITS: u32 = 13;
+
+/// A keypoint of a frame, with its SURF descriptor. Whole coordinates are pixel centres.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Feature {
+    /// Pixels from the left.
+    pub x: f32,
+    /// Pixels from the top.
+    pub y: f32,
+    /// The blob's Gaussian scale, in pixels.
+    pub scale: f32,
+    /// Its orientation, in degrees clockwise from +x; 0 for upright SURF.
+    pub angle: f32,
+    /// The determinant of the Hessian.
+    pub strength: f32,
+    /// 64 or 128 values, scaled to a length of 256; none in a build without the `surf` feature.
+    pub descriptor: Vec<i8>,
+}
 
 /// A blob, in the pixels of the pyramid level on which it was found.
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
@@ -23,6 +47,21 @@ pub(crate) struct Keypoint {
     pub origin: u32,
     /// The unit vector of its orientation, which describing it fills in.
     pub direction: [f32; 2],
+}
+
+/// A keypoint in the pixels of its picture.
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Landmark {
+    pub place: [f32; 2],
+    /// Its orientation, as long as its scale.
+    pub arrow: [f32; 2],
+}
+
+impl Landmark {
+    pub fn scale(&self) -> f32 {
+        self.arrow[0].hypot(self.arrow[1])
+    }
 }
 
 impl Keypoint {
@@ -41,8 +80,41 @@ impl Keypoint {
         self.sigma * (1 << self.level()) as f32
     }
 
-    /// Keypoints are listed by this, largest first, so their order is the same on every run.
-    fn rank(&self) -> u64 {
-        u64::from(self.strength.to_bits()) << 32 | u64::from(self.origin)
+    pub fn landmark(&self) -> Landmark {
+        Landmark { place: self.position(), arrow: self.direction.map(|part| part * self.scale()) }
+    }
+
+    pub fn feature(&self, descriptor: &[i8]) -> Feature {
+        let ([x, y], [cos, sin]) = (self.position(), self.direction);
+        let angle = sin.atan2(cos).to_degrees().rem_euclid(360.0);
+        Feature {
+            x,
+            y,
+            scale: self.scale(),
+            angle,
+            strength: self.strength,
+            descriptor: descriptor.to_vec(),
+        }
+    }
+}
+
+/// The two cheapest of some candidates, each as its cost above its index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct BestTwo(pub [u32; 2]);
+
+impl BestTwo {
+    pub const NONE: Self = Self([u32::MAX; 2]);
+
+    #[inline(always)]
+    pub fn with(self, cost: u32, index: u32) -> Self {
+        let (Self([first, second]), key) = (self, cost << INDEX_BITS | index);
+        Self([first.min(key), second.min(first.max(key))])
+    }
+
+    /// The cheapest's index, and both costs, if there were two candidates.
+    pub fn get(self) -> Option<(usize, [f32; 2])> {
+        let costs = self.0.map(|key| (key >> INDEX_BITS) as f32);
+        (self.0[1] != u32::MAX).then_some(((self.0[0] % MOST_POINTS) as usize, costs))
     }
 }

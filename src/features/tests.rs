@@ -1,51 +1,93 @@
 use fastrand::Rng;
 
-use super::surf::Descriptor;
-use super::{Keypoint, hessian, surf};
+use super::{Keypoint, hessian};
 use crate::backend::cpu::Simd;
 use crate::frame::{Format, Frame, PixelFormat};
 use crate::harness::{SIZES, agree, dead_leaves, frame_of, grey};
 use crate::pyramid::{self, DevicePyramid, Pyramid};
 
-fn on_cpu(simd: Simd, frame: &Frame, most: usize) -> Vec<(Keypoint, Descriptor)> {
-    let (mut detector, mut descriptors) =
-        (hessian::Cpu::new(simd, frame.format(), most), Vec::new());
+fn on_cpu(simd: Simd, frame: &Frame, most: usize) -> hessian::Cpu {
+    let mut detector = hessian::Cpu::new(simd, frame.format(), most);
     detector.detect(&Pyramid::of(simd, &frame.view().unwrap()));
-    surf::describe(simd, &detector.integrals, &mut detector.keypoints, &mut descriptors);
-    detector.keypoints.into_iter().zip(descriptors).collect()
+    detector
 }
 
 fn check(frame: &Frame, most: usize) -> Vec<Keypoint> {
     let (format, pyramid) = (frame.format(), pyramid::reference::build(&frame.view().unwrap()));
-    let mut keypoints = hessian::reference::detect(format, &pyramid, most);
-    let descriptors: Vec<_> = keypoints
-        .iter_mut()
-        .map(|keypoint| surf::reference::describe(&pyramid, keypoint))
-        .collect();
-    let reference: Vec<_> = keypoints.iter().copied().zip(descriptors).collect();
+    let keypoints = hessian::reference::detect(format, &pyramid, most);
     agree(
         (format, most),
-        &reference,
-        |simd| on_cpu(simd, frame, most),
+        &keypoints,
+        |simd| on_cpu(simd, frame, most).keypoints,
         |gpu, stream| {
             let (pyramid, detector) =
                 (DevicePyramid::of(frame, stream)?, hessian::Cuda::new(gpu, format, most)?);
-            let describer = surf::Cuda::new(gpu, &detector)?;
             // Twice, since nothing of one frame may linger in the next.
-            for _ in 0..2 {
-                detector.queue(&pyramid)?;
-                describer.queue(stream, &detector)?;
-            }
-            let both = detector
-                .keypoints
-                .device
-                .to_vec(stream)
-                .into_iter()
-                .zip(describer.descriptors.to_vec(stream));
-            Ok(both.take(detector.count.device.to_vec(stream)[0] as usize).collect())
+            detector.queue(&pyramid)?;
+            detector.queue(&pyramid)?;
+            Ok(detector.keypoints.device.to_vec(stream)
+                [..detector.count.device.to_vec(stream)[0] as usize]
+                .to_vec())
         },
     );
+    #[cfg(feature = "surf")]
+    check_descriptors(frame, &pyramid, &keypoints, most);
     keypoints
+}
+
+#[cfg(feature = "surf")]
+fn check_descriptors(frame: &Frame, pyramid: &Pyramid, keypoints: &[Keypoint], most: usize) {
+    use super::surf::{self, Variant};
+
+    for (upright, extended) in [(false, false), (false, true), (true, false)] {
+        let variant = Variant { upright, extended };
+        let paired = |keypoints: &[Keypoint], descriptors: &[i8]| {
+            keypoints
+                .iter()
+                .zip(descriptors.chunks(variant.length()))
+                .map(|(keypoint, own)| keypoint.feature(own))
+                .collect()
+        };
+        let reference = keypoints.iter().copied().map(|mut keypoint| {
+            let descriptor = surf::reference::describe(variant, pyramid, &mut keypoint);
+            keypoint.feature(&descriptor)
+        });
+        let on_cpu = |simd| {
+            let (mut detector, mut descriptors) = (on_cpu(simd, frame, most), Vec::new());
+            surf::describe(
+                simd,
+                variant,
+                &detector.integrals,
+                &mut detector.keypoints,
+                &mut descriptors,
+            );
+            paired(&detector.keypoints, &descriptors)
+        };
+        agree((frame, variant), &reference.collect::<Vec<_>>(), on_cpu, |gpu, stream| {
+            let (pyramid, detector) =
+                (DevicePyramid::of(frame, stream)?, hessian::Cuda::new(gpu, frame.format(), most)?);
+            let describer = surf::Cuda::new(gpu, variant, &detector)?;
+            detector.queue(&pyramid)?;
+            describer.queue(stream, &detector)?;
+            Ok(paired(
+                &detector.keypoints.device.to_vec(stream)[..keypoints.len()],
+                &describer.descriptors.device.to_vec(stream),
+            ))
+        });
+    }
+}
+
+#[test]
+fn a_dark_frame_keeps_its_keypoints_and_a_dull_half_its_share() {
+    let (format, scene) = (Format::new(PixelFormat::Gray8, 640, 480), dead_leaves(640, 480, 1));
+    let found = |left: f32, right: f32| {
+        let frame =
+            frame_of(&format, |x, y| scene[(x, y)].scaled(if x < 320 { left } else { right }));
+        on_cpu(Simd::available()[0], &frame, 800).keypoints
+    };
+    assert_eq!(found(0.06, 0.06).len(), 800);
+    let dull = found(0.33, 1.0).iter().filter(|keypoint| keypoint.position()[0] < 300.0).count();
+    assert!(dull > 80, "{dull} of 800");
 }
 
 #[test]
@@ -88,11 +130,12 @@ fn a_blob_is_placed_to_a_fraction_of_a_pixel_and_its_scale_follows_its_size() {
                     .exp(),
             )
         };
-        let (strongest, _) = on_cpu(
+        let strongest = on_cpu(
             Simd::available()[0],
             &frame_of(&Format::new(PixelFormat::Gray8, 280, 260), blob),
             10,
-        )[0];
+        )
+        .keypoints[0];
         let [x, y] = strongest.position();
         assert!((x - 140.3).hypot(y - 131.6) < 0.1 * sigma, "sigma {sigma}: at {x}, {y}");
         strongest.scale() / sigma

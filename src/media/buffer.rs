@@ -13,6 +13,25 @@ pub fn caps() -> gst::Caps {
         .build()
 }
 
+/// What caps describe. GStreamer drops the range of YUV whose matrix is not stated; this keeps it.
+pub fn info_of_caps(caps: &gst::CapsRef) -> Option<VideoInfo> {
+    let info = VideoInfo::from_caps(caps).ok()?;
+    let stated = caps
+        .structure(0)?
+        .get::<&str>("colorimetry")
+        .ok()
+        .and_then(|text| text.parse::<VideoColorimetry>().ok());
+    let kept = info.colorimetry();
+    match stated.map(|stated| stated.range()) {
+        Some(range @ VideoColorRange::Range0_255) if range != kept.range() => {
+            let colorimetry =
+                VideoColorimetry::new(range, kept.matrix(), kept.transfer(), kept.primaries());
+            VideoInfo::builder_from_info(&info).colorimetry(&colorimetry).build().ok()
+        }
+        _ => Some(info),
+    }
+}
+
 /// The format that negotiated caps describe.
 pub fn format_of(info: &VideoInfo) -> Result<Format> {
     let name = info.format().to_str();

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::font::Font;
+use super::pin::{Pin, Texels};
 use super::shape::{Paint, Shape};
 use super::{MOST_SHAPES, OverlayParams};
 use crate::frame::Format;
-use crate::{Probe, Sighting};
+use crate::{Feature, Probe, Sighting};
 
 const PROBE: [f32; 3] = [1.0, 0.8, 0.15];
 const TARGET: [f32; 3] = [0.25, 0.95, 0.75];
+const KEYPOINT: [f32; 3] = [1.0, 0.4, 0.9];
 const WHITE: [f32; 3] = [1.0; 3];
 const BLACK: [f32; 3] = [0.0; 3];
 const LONGEST_LABEL: usize = 40;
@@ -18,6 +20,8 @@ pub(crate) struct Designer {
     format: Format,
     font: Font,
     stroke: f32,
+    pin: Option<Texels>,
+    draws_matches: bool,
     shapes: Vec<Shape>,
 }
 
@@ -27,14 +31,23 @@ impl Designer {
         format: &Format,
         params: &OverlayParams,
         names: impl Iterator<Item = &'a str>,
+        pin: Option<&Pin>,
     ) -> Self {
         let height =
             ((format.width.min(format.height) as f32 / 38.0).max(15.0) * params.scale).round();
-        let font = Font::new(height, names.flat_map(str::chars));
-        Self { format: *format, font, stroke: (height / 9.0).max(1.0), shapes: Vec::new() }
+        let mut font = Font::new(height, names.flat_map(str::chars));
+        let pin = pin.map(|pin| pin.store(&format.coding(), &mut font.atlas));
+        Self {
+            format: *format,
+            font,
+            stroke: (height / 9.0).max(1.0),
+            pin,
+            draws_matches: params.matches,
+            shapes: Vec::new(),
+        }
     }
 
-    /// The bitmaps that glyph shapes refer to.
+    /// The bitmaps that glyphs and pictures refer to.
     pub fn atlas(&self) -> &[u8] {
         &self.font.atlas
     }
@@ -44,6 +57,7 @@ impl Designer {
         &mut self,
         probes: &[Probe],
         targets: &[Sighting],
+        keypoints: &[Feature],
         times: &[(&str, Duration)],
     ) -> (&[Shape], &[u8]) {
         self.shapes.clear();
@@ -52,8 +66,22 @@ impl Designer {
             [(2.2 * self.stroke, self.paint(BLACK, 0.45)), (self.stroke, self.paint(colour, 1.0))]
         };
         let (target_passes, probe_passes) = (passes(TARGET), passes(PROBE));
-        for Sighting { name, corners, .. } in targets {
+        self.shapes.extend(targets.iter().filter_map(|target| self.pin.as_ref()?.on(target)));
+        let (thin, paint) = (0.5 * self.stroke, self.paint(KEYPOINT, 0.8));
+        for &Feature { x, y, scale, angle, .. } in keypoints {
+            let ((sin, cos), radius) = (angle.to_radians().sin_cos(), 2.0 * scale);
+            self.shapes.push(Shape::ellipse([x, y], [radius; 2], 0.0, thin, paint));
+            self.shapes.push(Shape::line(
+                [x, y],
+                [x + radius * cos, y + radius * sin],
+                thin,
+                paint,
+            ));
+        }
+        for Sighting { name, corners, matches, .. } in targets {
             for (width, paint) in target_passes {
+                let dots = matches.iter().filter(|_| self.draws_matches);
+                self.shapes.extend(dots.map(|&at| Shape::line(at, at, width + self.stroke, paint)));
                 self.shapes.extend(
                     (0..4).map(|at| Shape::line(corners[at], corners[(at + 1) % 4], width, paint)),
                 );

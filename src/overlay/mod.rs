@@ -5,6 +5,7 @@ mod cpu;
 mod cuda;
 mod font;
 mod layout;
+mod pin;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -12,12 +13,13 @@ mod tests;
 pub(crate) use cpu::draw;
 pub(crate) use cuda::Cuda;
 pub(crate) use layout::Designer;
+pub(crate) use pin::Pin;
 pub(crate) use shape::Shape;
 
 use crate::parameter::{Kind, parameters};
 
 /// Shapes beyond this many in one frame are not drawn.
-const MOST_SHAPES: usize = 4096;
+const MOST_SHAPES: usize = 1 << 15;
 
 parameters! {
     /// Settings of the overlay, which is drawn when pictures are output.
@@ -26,6 +28,10 @@ parameters! {
         enabled: bool = true, Kind::Switch;
         /// Whether a panel shows each stage's time.
         latency: bool = false, Kind::Switch;
+        /// Whether the points at which a target matches are drawn.
+        matches: bool = false, Kind::Switch;
+        /// A picture to pin onto each target, stretched to its edges. Its alpha counts.
+        pin: String = String::new(), Kind::Path;
         /// The size of text and lines, as a factor on one that suits the frame.
         scale: f32 = 1.0, Kind::Number(0.25, 4.0);
     }

@@ -3,10 +3,10 @@ use std::time::Duration;
 use bytemuck::Zeroable;
 
 use super::shape::{Paint, Shape};
-use super::{Cuda, Designer, OverlayParams, draw};
+use super::{Cuda, Designer, OverlayParams, Pin, draw};
 use crate::frame::{Format, Layout, PixelFormat, View, paint};
 use crate::harness::{SIZES, agree, dead_leaves, frame_of, grey, uploaded};
-use crate::{Probe, Sighting};
+use crate::{Feature, Probe, Sighting};
 
 /// Every shape at every pixel.
 fn reference(view: &View, shapes: &[Shape], atlas: &[u8]) -> Vec<u8> {
@@ -33,11 +33,18 @@ fn versions_agree() {
     let target = Sighting {
         name: "Ünï 名".into(),
         size: [9, 9],
-        homography: [0.0; 9],
+        homography: [6.0, 1.0, 70.2, -1.0, 4.0, 30.0, 0.01, 0.0, 1.0],
         corners,
         inliers: 9,
         confidence: 1.0,
+        pose: None,
+        matches: vec![[90.3, 40.0]],
     };
+    let keypoint =
+        Feature { x: 9.5, y: 60.0, scale: 4.0, angle: 33.0, strength: 1.0, descriptor: Vec::new() };
+    let pin = Pin::new(image::RgbaImage::from_fn(21, 13, |x, y| {
+        [12 * x, 19 * y, 90, 255 - x * y].map(|value| value as u8).into()
+    }));
     let cases = PixelFormat::ALL
         .iter()
         .map(|&pixels| (pixels, (131, 71)))
@@ -45,11 +52,19 @@ fn versions_agree() {
     for (pixels, (width, height)) in cases {
         let (format, scene) = (Format::new(pixels, width, height), dead_leaves(width, height, 1));
         let frame = frame_of(&format, |x, y| scene[(x, y)]);
-        let mut designer =
-            Designer::new(&format, &OverlayParams::default(), [&*target.name].into_iter());
+        let mut designer = Designer::new(
+            &format,
+            &OverlayParams { matches: true, ..Default::default() },
+            [&*target.name].into_iter(),
+            Some(&pin),
+        );
         let times = [("enhance", Duration::from_micros(1234)); 3];
-        let (shapes, atlas) =
-            designer.lay_out(std::slice::from_ref(&probe), std::slice::from_ref(&target), &times);
+        let (shapes, atlas) = designer.lay_out(
+            std::slice::from_ref(&probe),
+            std::slice::from_ref(&target),
+            std::slice::from_ref(&keypoint),
+            &times,
+        );
         let on_cpu = |simd| {
             let mut bytes = frame.bytes().unwrap().to_vec();
             draw(simd, &format, &mut bytes, shapes, atlas);

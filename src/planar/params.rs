@@ -1,13 +1,18 @@
 //! The `[match]` settings.
 
-use super::nearest::MOST_POINTS;
+use crate::features::MOST_POINTS;
+use crate::ferns::{LARGEST_TABLE, MOST_FERNS, MOST_TESTS, MOST_VIEWS, Shape};
 use crate::parameter::{Kind, choices, parameters};
+
+const MOST_TARGETS: usize = 64;
 
 choices! {
     /// How a target's keypoints are recognised.
     pub enum MatchMethod {
-        /// SURF descriptors and a ratio test.
+        /// Random ferns, trained on synthetic views of the target.
         #[default]
+        Ferns = "ferns",
+        /// SURF descriptors and a ratio test.
         Surf = "surf",
     }
 }
@@ -15,15 +20,89 @@ choices! {
 parameters! {
     /// Settings of the planar-target matcher, which runs when there is a target.
     pub struct MatchParams {
-        /// Pictures of the targets to look for.
+        /// Pictures or models of the targets to look for.
         targets: Vec<String> = Vec::new(), Kind::Paths;
         /// The method.
-        method: MatchMethod = MatchMethod::Surf, MatchMethod::KIND;
+        method: MatchMethod = MatchMethod::Ferns, MatchMethod::KIND;
+        /// Whether a target that was found is followed; false detects afresh in every frame.
+        tracking: bool = true, Kind::Switch;
         /// The most keypoints in a frame. More find smaller targets in clutter, and take longer.
         max_points: u32 = 2000, Kind::Count(50, MOST_POINTS);
-        /// A match's distance over the next best one's, above which it is dropped as ambiguous.
-        ratio: f32 = 0.85, Kind::Number(0.1, 1.0);
-        /// The fewest matches that must agree for a target to be reported.
-        min_inliers: u32 = 10, Kind::Count(6, 1000);
+        /// The fewest keypoint matches that must agree before a place is checked by alignment.
+        min_inliers: u32 = 5, Kind::Count(4, 1000);
+        /// Whether every frame's keypoints and descriptors go into the results and the overlay.
+        keypoints: bool = false, Kind::Switch;
+        /// Ferns: the keypoints of a target that are learnt.
+        classes: u32 = 400, Kind::Count(16, MOST_POINTS);
+        /// Ferns: the synthetic views of each class. Training time grows with them.
+        views: u32 = 2000, Kind::Count(1, MOST_VIEWS);
+        /// Ferns: the number of ferns.
+        ferns: u32 = 40, Kind::Count(1, MOST_FERNS);
+        /// Ferns: the comparisons in each fern. One more doubles the model's size.
+        tests: u32 = 10, Kind::Count(1, MOST_TESTS);
+        /// SURF: whether orientation is left out, which suits a camera that does not roll.
+        upright: bool = false, Kind::Switch;
+        /// SURF: whether descriptors have 128 values and not 64.
+        extended: bool = false, Kind::Switch;
+        /// SURF: the foreshortenings at which a target is also described; 2 is a view from 60
+        /// degrees.
+        tilts: Vec<f32> = vec![2.0], Kind::Numbers(1.1, 6.0);
+        /// SURF: a match's distance over the next best one's, above which it is ambiguous.
+        ratio: f32 = 0.9, Kind::Number(0.1, 1.0);
+        /// The camera's focal length, in pixel heights; 0 means unknown.
+        focal_px: f32 = 0.0, Kind::Number(0.0, 1e6);
+        /// The width of all targets, or of each in turn, in any unit. With the focal length it puts
+        /// a pose in the results.
+        target_width: Vec<f32> = Vec::new(), Kind::Numbers(1e-6, 1e9);
+        /// The lens distortion as k1, k2, p1, p2, k3, in OpenCV's sense; the rest are 0.
+        distortion: Vec<f32> = Vec::new(), Kind::Numbers(-100.0, 100.0);
+        /// Where the lens axis meets the frame, as x and y in pixels; none means the middle.
+        principal_point: Vec<f32> = Vec::new(), Kind::Numbers(-1e5, 1e5);
+    }
+}
+
+impl MatchParams {
+    pub(crate) fn shape(&self) -> Shape {
+        Shape { classes: self.classes, ferns: self.ferns, tests: self.tests, views: self.views }
+    }
+
+    #[cfg(feature = "surf")]
+    pub(crate) fn variant(&self) -> crate::features::surf::Variant {
+        crate::features::surf::Variant { upright: self.upright, extended: self.extended }
+    }
+
+    /// Whether a frame's keypoints need descriptors.
+    #[cfg(feature = "surf")]
+    pub(crate) fn describes(&self) -> bool {
+        self.keypoints || self.method == MatchMethod::Surf
+    }
+
+    /// What is wrong with the parameters taken together.
+    pub(crate) fn conflict(&self) -> Option<String> {
+        let (targets, widths, table) =
+            (self.targets.len(), self.target_width.len(), self.shape().table_bytes());
+        Some(if self.method == MatchMethod::Surf && !cfg!(feature = "surf") {
+            "match.method: this Owlight was built without the surf feature; use ferns".into()
+        } else if targets > MOST_TARGETS {
+            format!("match.targets: there are {targets}, and {MOST_TARGETS} is the most")
+        } else if table > LARGEST_TABLE {
+            format!(
+                "match.tests: the model would take {} MiB, and {} is the most; lower it, match.ferns or match.classes",
+                table >> 20,
+                LARGEST_TABLE >> 20
+            )
+        } else if widths > 1 && widths != targets {
+            format!(
+                "match.target_width: there are {widths} for {targets} targets; give one, or one each"
+            )
+        } else if self.focal_px == 0.0 && (widths > 0 || !self.distortion.is_empty()) {
+            "match.focal_px is needed with match.target_width and with match.distortion".into()
+        } else if self.distortion.len() > 5 {
+            "match.distortion: expected up to five numbers, k1, k2, p1, p2 and k3".into()
+        } else if !matches!(self.principal_point.len(), 0 | 2) {
+            "match.principal_point: expected two numbers, x and y".into()
+        } else {
+            return None;
+        })
     }
 }

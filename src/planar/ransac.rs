@@ -1,109 +1,151 @@
-//! The homography that most matches agree with, by seeded RANSAC with local optimisation.
+//! Seeded RANSAC over keypoint matches, most of which may be wrong.
+//!
+//! A match also tells how its keypoint turned and grew, and so where other true matches must lie.
+//! Drawing three that are compatible gives an affine hypothesis far sooner than drawing any four
+//! gives a homography. The best hypotheses then grow into homographies on their inliers.
 
 use fastrand::Rng;
+use nalgebra::{Matrix2, Vector2};
 
-use super::homography::{self, Homography, Point};
-use crate::features::Keypoint;
+use super::consensus::{FULL_VOTE, Hypothesis, Pair};
+use super::homography::{self, Homography, Observation, Point};
+use crate::features::Landmark;
 
-const MOST_SAMPLES: usize = 2000;
-/// The accepted risk of stopping before a sample of four inliers has been drawn.
-const RISK: f64 = 1e-3;
+/// Draws that look for a compatible match before a hypothesis is given up.
+const TRIES: usize = 48;
+/// Hypotheses that are grown in a round.
+const FINALISTS: usize = 4;
 
-#[derive(Clone, Copy)]
-pub struct Pair {
-    from: Point,
-    to: Point,
-    /// Each keypoint's orientation, as long as its scale.
-    arrows: [Point; 2],
-    /// The squared error up to which it is an inlier; large blobs are placed less exactly.
-    limit: f64,
+type Complex = Vector2<f32>;
+
+fn times(a: Complex, b: Complex) -> Complex {
+    Complex::new(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x)
 }
 
 impl Pair {
-    pub fn new(from: &Keypoint, to: &Keypoint) -> Self {
-        let point = |keypoint: &Keypoint| Point::from(keypoint.position().map(f64::from));
-        let arrow = |keypoint: &Keypoint| {
-            Point::from(keypoint.direction.map(|part| f64::from(part * keypoint.scale())))
-        };
-        let limit = (2.0 + 0.4 * f64::from(to.scale())).powi(2);
-        Self { from: point(from), to: point(to), arrows: [arrow(from), arrow(to)], limit }
+    pub fn new(from: &Landmark, to: &Landmark) -> Self {
+        let [before, after] = [from.arrow, to.arrow].map(Complex::from);
+        let change = times(after, Complex::new(before.x, -before.y)) / before.norm_squared();
+        Self {
+            from: from.place,
+            to: to.place,
+            change: change.into(),
+            limit: (2.0 + 0.5 * after.norm()).powi(2),
+        }
+    }
+
+    /// Whether both could be true of one view, which may be steep.
+    fn suits(&self, other: &Self) -> bool {
+        let [own, theirs] = [self.change, other.change].map(Complex::from);
+        let expected =
+            times((own + theirs) / 2.0, Complex::from(other.from) - Complex::from(self.from));
+        let seen = Complex::from(other.to) - Complex::from(self.to);
+        (own - theirs).norm_squared() < 0.6 * own.norm_squared().min(theirs.norm_squared())
+            && (seen - expected).norm_squared() < 0.5 * expected.norm_squared()
+            && seen.norm_squared() > 9.0 * self.limit
+    }
+
+    fn observation(&self, weight: f64) -> Observation {
+        Observation::new(
+            self.from.map(f64::from).into(),
+            self.to.map(f64::from).into(),
+            weight / f64::from(self.limit),
+        )
     }
 
     /// From 1 for a perfect match down to 0 at `slack` times the limit.
     fn agreement(&self, homography: &Homography, slack: f64) -> f64 {
-        (1.0 - (homography::apply(homography, self.from) - self.to).norm_squared()
-            / (slack * self.limit))
-            .max(0.0)
-    }
-
-    /// Whether the keypoints also turn and grow as the homography does. Chance matches do not.
-    fn is_consistent(&self, homography: &Homography) -> bool {
-        let local = homography::jacobian(homography, self.from);
-        let growth =
-            self.arrows[1].norm_squared() / (self.arrows[0].norm_squared() * local.determinant());
-        let turned = (local * self.arrows[0]).normalize();
-        (0.25..4.0).contains(&growth) && turned.dot(&self.arrows[1].normalize()) > 0.7
+        let Observation { from, to, .. } = self.observation(1.0);
+        (1.0 - (homography::apply(homography, from) - to).norm_squared()
+            / (slack * f64::from(self.limit)))
+        .max(0.0)
     }
 }
 
-/// `pairs` come best first. Returns the homography and its number of inliers.
-pub fn estimate(pairs: &[Pair], seed: u64) -> Option<(Homography, usize)> {
-    if pairs.len() < 4 {
-        return None;
-    }
-    let score = |homography: &Homography| {
-        pairs.iter().map(|pair| pair.agreement(homography, 1.0)).sum::<f64>()
+/// Up to `count` hypotheses. `pairs` come best first, and the better are drawn more often.
+pub fn propose(pairs: &[Pair], count: usize, rng: &mut Rng) -> Vec<Hypothesis> {
+    let mut draw =
+        |pool: usize| &pairs[(rng.f32() * rng.f32() * pool.min(pairs.len()) as f32) as usize];
+    let one = |number: usize| {
+        let first = draw(16 + number);
+        let second = (0..TRIES).map(|at| draw(64 + 16 * at)).find(|pair| first.suits(pair))?;
+        let mut thirds = (0..TRIES)
+            .map(|at| draw(64 + 16 * at))
+            .filter(|pair| first.suits(pair) && second.suits(pair));
+        thirds.find_map(|third| through([first, second, third]))
     };
-    let mut rng = Rng::with_seed(seed);
-    let (mut best, mut best_score, mut needed) = (None, 0.0, MOST_SAMPLES);
-    for drawn in 0..MOST_SAMPLES {
-        if drawn >= needed {
-            break;
-        }
-        // The pool starts with the clearest matches and grows to all of them.
-        let pool = pairs.len().min(12 + drawn / 2);
-        let sample = [0; 4].map(|_| &pairs[rng.usize(..pool)]);
-        let Some(guess) = through(sample).filter(|guess| score(guess) > 0.6 * best_score) else {
-            continue;
-        };
-        let refined = [4.0, 2.0, 1.0]
-            .into_iter()
-            .try_fold(guess, |homography, slack| refit(pairs, &homography, slack));
-        if let Some((homography, score)) = refined
-            .map(|refined| (refined, score(&refined)))
-            .filter(|&(_, score)| score > best_score)
+    (0..count * usize::from(pairs.len() >= 3)).filter_map(one).collect()
+}
+
+fn through(pairs: [&Pair; 3]) -> Option<Hypothesis> {
+    let [from, to] =
+        [pairs.map(|pair| Complex::from(pair.from)), pairs.map(|pair| Complex::from(pair.to))];
+    let [before, after] = [from, to].map(|[a, b, c]| Matrix2::from_columns(&[b - a, c - a]));
+    // A flat triangle fixes nothing, and no view mirrors one.
+    let linear = after
+        * before
+            .try_inverse()
+            .filter(|_| before.determinant().abs() > 0.1 * before.norm_squared())?;
+    let [from, to] = [from, to].map(|[a, b, c]| ((a + b + c) / 3.0).into());
+    (linear.determinant() > 0.15 * linear.norm_squared()).then(|| Hypothesis {
+        from,
+        to,
+        linear: linear.into(),
+    })
+}
+
+/// The distinct homographies that grow from the best hypotheses and have `fewest` inliers, the one
+/// with most first.
+pub fn grow(
+    pairs: &[Pair],
+    hypotheses: &[Hypothesis],
+    scores: &[i32],
+    fewest: usize,
+) -> Vec<Homography> {
+    let promising = |&(&score, _): &(&i32, _)| score as f32 >= 0.6 * FULL_VOTE * fewest as f32;
+    let mut ranked: Vec<_> = scores.iter().zip(hypotheses).filter(promising).collect();
+    ranked.sort_by_key(|&(&score, _)| -score);
+    let mut grown: Vec<(usize, Homography)> = Vec::new();
+    for (_, hypothesis) in ranked.into_iter().take(8 * FINALISTS) {
+        let [from, to] =
+            [hypothesis.from, hypothesis.to].map(|point| Point::from(point.map(f64::from)));
+        if grown.len() < FINALISTS
+            && grown.iter().all(|(_, other)| (homography::apply(other, from) - to).norm() > 4.0)
         {
-            (best, best_score) = (Some(homography), score);
-            needed = (RISK.ln() / (1.0 - (score / pairs.len() as f64).powi(4)).ln()).abs() as usize;
+            grown.extend(grow_one(pairs, hypothesis, from, to));
         }
     }
-    let best = (0..2).try_fold(best?, |homography, _| refit(pairs, &homography, 1.0))?;
-    Some((
-        best,
-        pairs
-            .iter()
-            .filter(|pair| pair.agreement(&best, 1.0) > 0.0 && pair.is_consistent(&best))
-            .count(),
-    ))
+    grown.sort_by_key(|&(inliers, _)| std::cmp::Reverse(inliers));
+    grown
+        .into_iter()
+        .filter(|&(inliers, _)| inliers >= fewest)
+        .map(|(_, homography)| homography)
+        .collect()
 }
 
-fn through(sample: [&Pair; 4]) -> Option<Homography> {
-    // No view mirrors a triangle, and a flat one fixes nothing.
-    let keeps_its_side = |at: usize| {
-        let [a, b, c] = [at, at + 1, at + 2].map(|at| sample[at % 4]);
-        (b.from - a.from).perp(&(c.from - a.from)) * (b.to - a.to).perp(&(c.to - a.to)) > 100.0
+fn grow_one(
+    pairs: &[Pair],
+    hypothesis: &Hypothesis,
+    from: Point,
+    to: Point,
+) -> Option<(usize, Homography)> {
+    let refit = |weight: &dyn Fn(&Pair) -> f64| {
+        let weighted =
+            pairs.iter().map(|pair| (pair, weight(pair))).filter(|&(_, weight)| weight > 0.0);
+        let mut observations: Vec<_> =
+            weighted.map(|(pair, weight)| pair.observation(weight * weight)).collect();
+        // Faint ties to the affine map keep a few matches in a cluster from inventing perspective.
+        let linear = Matrix2::from(hypothesis.linear).cast::<f64>();
+        let far = [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]]
+            .map(|sign| Point::from(sign) * 300.0);
+        observations.extend(far.map(|step| {
+            Observation::new(from + step, to + linear * step, 20.0 / (linear * step).norm_squared())
+        }));
+        homography::fit(&observations)
     };
-    if !(0..4).all(keeps_its_side) {
-        return None;
-    }
-    let homography = homography::fit(sample.iter().map(|pair| (pair.from, pair.to, 1.0)))?;
-    sample.iter().all(|pair| pair.is_consistent(&homography)).then_some(homography)
-}
-
-fn refit(pairs: &[Pair], homography: &Homography, slack: f64) -> Option<Homography> {
-    let weighted = pairs
-        .iter()
-        .map(|pair| (pair.from, pair.to, pair.agreement(homography, slack).powi(2) / pair.limit));
-    let inliers: Vec<_> = weighted.filter(|&(_, _, weight)| weight > 0.0).collect();
-    homography::fit(inliers.iter().copied())
+    let first = refit(&|pair| f64::from(hypothesis.vote(pair)) / f64::from(FULL_VOTE))?;
+    let best = [9.0, 6.0, 4.0, 2.0, 1.0]
+        .into_iter()
+        .try_fold(first, |last, slack| refit(&|pair| pair.agreement(&last, slack)))?;
+    Some((pairs.iter().filter(|pair| pair.agreement(&best, 1.0) > 0.0).count(), best))
 }

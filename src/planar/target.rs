@@ -1,75 +1,145 @@
-//! A picture to look for, with its keypoints.
+//! A picture to look for, with what its keypoints are recognised by.
 
 use std::path::Path;
 
 use image::GrayImage;
 use image::imageops::{self, FilterType};
 
-use super::homography::Homography;
+use super::homography::{self, Homography};
+use super::model::Model;
+use super::views::View;
+use super::{MatchParams, study};
 use crate::backend::cpu::Simd;
-use crate::features::surf::{self, Descriptor};
-use crate::features::{Keypoint, hessian};
-use crate::frame::{Format, Layout, PixelFormat, View, open_picture};
+use crate::ferns::{Ferns, Lesson};
+use crate::frame::{Plane, open_picture};
 use crate::pyramid::Pyramid;
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// Pictures are resized so that their longer side lies in this range.
-const WORKING_SIDES: (u32, u32) = (480, 1024);
-const MOST_KEYPOINTS: usize = 1500;
+pub(super) const WORKING_SIDES: (u32, u32) = (400, 1024);
+const SHORTEST_SIDE: u32 = 32;
 const FEWEST_KEYPOINTS: usize = 16;
 /// Weaker blobs may be noise, which no other photograph of the target would repeat.
 const DISTINCT: f32 = 3.0;
 
 pub(crate) struct Target {
     pub name: String,
+    /// Of the picture as given.
     pub(super) size: [u32; 2],
-    /// From the picture as given to the resized one, in which the keypoints lie.
-    pub(super) to_working: Homography,
-    pub(super) keypoints: Vec<Keypoint>,
-    pub(super) descriptors: Vec<Descriptor>,
+    /// The working picture, in whose pixels all keypoints lie.
+    pub(super) picture: Pyramid,
+    pub(super) memory: Memory,
+}
+
+pub(super) enum Memory {
+    Ferns(Ferns),
+    #[cfg(feature = "surf")]
+    Surf {
+        landmarks: Vec<crate::features::Landmark>,
+        descriptors: Vec<i8>,
+    },
 }
 
 impl Target {
-    pub fn open(path: &Path) -> Result<Self> {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let target = Self::new(&name, &open_picture(path)?.into_luma8(), Simd::detect()?);
-        match target.keypoints.iter().filter(|keypoint| keypoint.strength > DISTINCT).count() {
-            FEWEST_KEYPOINTS.. => Ok(target),
+    /// Reads a model, or a picture which it then studies. They are told apart by their content.
+    pub fn open(path: &Path, device: &Device, params: &MatchParams) -> Result<Self> {
+        let (name, simd) =
+            (path.file_stem().unwrap_or_default().to_string_lossy(), Simd::detect()?);
+        match Model::read(path)? {
+            Some(Model { size, picture, ferns }) => Self::learn(
+                &name,
+                size,
+                Pyramid::of_grey(simd, &picture),
+                Some(ferns),
+                device,
+                params,
+            ),
+            None => Self::new(&name, &open_picture(path)?.into_luma8(), device, params).map_err(
+                |error| match error {
+                    Error::Media(cause) => {
+                        Error::Media(format!("the target {} {cause}", path.display()))
+                    }
+                    other => other,
+                },
+            ),
+        }
+    }
+
+    /// A refusal is worded to follow the picture's name.
+    pub fn new(
+        name: &str,
+        picture: &GrayImage,
+        device: &Device,
+        params: &MatchParams,
+    ) -> Result<Self> {
+        let (size, simd) = ([picture.width(), picture.height()], Simd::detect()?);
+        let longer = size[0].max(size[1]);
+        let factor = f64::from(longer.clamp(WORKING_SIDES.0, WORKING_SIDES.1)) / f64::from(longer);
+        let [width, height] = size.map(|side| (f64::from(side) * factor).round() as u32);
+        if size[0].min(size[1]).min(width).min(height) < SHORTEST_SIDE {
+            return Err(Error::Media(format!(
+                "is too small or too narrow to be found ({}x{} pixels)",
+                size[0], size[1]
+            )));
+        }
+        let data = imageops::resize(picture, width, height, FilterType::CatmullRom).into_raw();
+        let working =
+            Pyramid::of_grey(simd, &Plane { width: width as usize, height: height as usize, data });
+        let keypoints =
+            View::new(simd, &working, study::FACE_ON, 4 * FEWEST_KEYPOINTS).detector.keypoints;
+        match keypoints.iter().filter(|keypoint| keypoint.strength > DISTINCT).count() {
+            FEWEST_KEYPOINTS.. => Self::learn(name, size, working, None, device, params),
             count => Err(Error::Media(format!(
-                "the target {} has too few features to be found ({count} keypoints, and \
-                 {FEWEST_KEYPOINTS} are needed); use a sharp picture with more texture",
-                path.display()
+                "has too few features to be found ({count} keypoints, and {FEWEST_KEYPOINTS} are \
+                 needed); use a sharp picture with more texture"
             ))),
         }
     }
 
-    /// This runs on the CPU for either backend, since both compute the same keypoints.
-    pub fn new(name: &str, picture: &GrayImage, simd: Simd) -> Self {
-        let size = [picture.width(), picture.height()];
-        let longer = size[0].max(size[1]);
-        let factor = f64::from(longer.clamp(WORKING_SIDES.0, WORKING_SIDES.1)) / f64::from(longer);
-        let [width, height] = size.map(|side| ((f64::from(side) * factor).round() as u32).max(1));
-        let working = imageops::resize(picture, width, height, FilterType::CatmullRom);
-        let [across, down] =
-            [f64::from(width) / f64::from(size[0]), f64::from(height) / f64::from(size[1])];
-        let to_working = Homography::new(
-            across,
-            0.0,
-            (across - 1.0) / 2.0,
-            0.0,
-            down,
-            (down - 1.0) / 2.0,
-            0.0,
-            0.0,
-            1.0,
-        );
+    fn learn(
+        name: &str,
+        size: [u32; 2],
+        picture: Pyramid,
+        trained: Option<Ferns>,
+        device: &Device,
+        params: &MatchParams,
+    ) -> Result<Self> {
+        let simd = Simd::detect()?;
+        let memory = match (params.method, trained) {
+            #[cfg(feature = "surf")]
+            (super::MatchMethod::Surf, _) => {
+                let (landmarks, descriptors) =
+                    study::described(simd, &picture, params.variant(), &params.tilts);
+                Memory::Surf { landmarks, descriptors }
+            }
+            (_, Some(ferns)) => Memory::Ferns(ferns),
+            (_, None) => {
+                let classes = study::most_repeatable(simd, &picture, params.classes as usize);
+                Memory::Ferns(Lesson::new(classes, params.shape()).train(device, &picture)?)
+            }
+        };
+        Ok(Self { name: name.to_owned(), size, picture, memory })
+    }
 
-        let format = Format::new(PixelFormat::Gray8, width as usize, height as usize);
-        let view = View::new(&format, Layout::new([0; 3], [format.width; 3]), &working);
-        let mut detector = hessian::Cpu::new(simd, &format, MOST_KEYPOINTS);
-        detector.detect(&Pyramid::of(simd, &view));
-        let mut descriptors = Vec::new();
-        surf::describe(simd, &detector.integrals, &mut detector.keypoints, &mut descriptors);
-        Self { name: name.to_owned(), size, to_working, keypoints: detector.keypoints, descriptors }
+    pub(super) fn ferns(&self) -> Option<&Ferns> {
+        match &self.memory {
+            Memory::Ferns(ferns) => Some(ferns),
+            #[cfg(feature = "surf")]
+            Memory::Surf { .. } => None,
+        }
+    }
+
+    /// Writes the target as a model, and returns its number of classes.
+    pub fn save(&self, path: &Path) -> Result<u32> {
+        let untrained =
+            || Error::Usage("match.method: a model holds ferns; surf needs none".into());
+        let ferns = self.ferns().ok_or_else(untrained)?;
+        Model::write(path, self.size, &self.picture.levels[0], ferns).map(|()| ferns.shape.classes)
+    }
+
+    /// From the picture as given to the working one.
+    pub(super) fn to_working(&self) -> Homography {
+        let Plane { width, height, .. } = self.picture.levels[0];
+        homography::resizing(self.size.map(|side| side as usize), [width, height])
     }
 }

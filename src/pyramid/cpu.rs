@@ -2,7 +2,7 @@
 
 use super::{LEVELS, Pyramid, level_size};
 use crate::backend::cpu::{self, Row, Simd, for_each_row, for_each_row_with, vectorised};
-use crate::frame::{Format, Plane, View};
+use crate::frame::{Format, Layout, PixelFormat, Plane, View};
 use crate::math::quantise;
 
 impl Pyramid {
@@ -15,6 +15,11 @@ impl Pyramid {
         let mut pyramid = Self::new(view.format);
         pyramid.build(simd, view);
         pyramid
+    }
+
+    pub fn of_grey(simd: Simd, picture: &Plane<u8>) -> Self {
+        let format = Format::new(PixelFormat::Gray8, picture.width, picture.height);
+        Self::of(simd, &View::new(&format, Layout::new([0; 3], [picture.width; 3]), &picture.data))
     }
 
     pub fn build(&mut self, simd: Simd, view: &View) {

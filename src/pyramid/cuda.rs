@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{LEVELS, level_size};
+use super::{LEVELS, Pyramid, level_size};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
 use crate::frame::Format;
@@ -16,6 +16,34 @@ pub(crate) struct Level {
     address: u64,
     width: u32,
     height: u32,
+}
+
+impl Level {
+    fn all_in(pixels: &DeviceBuffer<u8>, sizes: [(usize, usize); LEVELS]) -> [Self; LEVELS] {
+        let mut next = pixels.address();
+        sizes.map(|(width, height)| {
+            let address = next;
+            next += (width * height) as u64;
+            Self { address, width: width as u32, height: height as u32 }
+        })
+    }
+}
+
+/// A copy of a pyramid that was built on the host.
+pub(crate) struct UploadedPyramid {
+    pub levels: [Level; LEVELS],
+    _pixels: DeviceBuffer<u8>,
+}
+
+impl UploadedPyramid {
+    pub fn new(gpu: &Arc<Gpu>, Pyramid { levels }: &Pyramid) -> Result<Self> {
+        let pixels = DeviceBuffer::from_slice(
+            gpu,
+            &levels.each_ref().map(|level| &level.data[..]).concat(),
+        )?;
+        let sizes = levels.each_ref().map(|level| (level.width, level.height));
+        Ok(Self { levels: Level::all_in(&pixels, sizes), _pixels: pixels })
+    }
 }
 
 /// A pyramid, with the stream on which it is built and read.
@@ -32,12 +60,7 @@ impl DevicePyramid {
         let sizes: [_; LEVELS] = std::array::from_fn(|level| level_size(format, level));
         let pixels =
             DeviceBuffer::new(gpu, sizes.iter().map(|(width, height)| width * height).sum())?;
-        let mut next = pixels.address();
-        let levels = sizes.map(|(width, height)| {
-            let address = next;
-            next += (width * height) as u64;
-            Level { address, width: width as u32, height: height as u32 }
-        });
+        let levels = Level::all_in(&pixels, sizes);
         let [kernel] = gpu.kernels(ptx!("pyramid"), [c"build_pyramid"])?;
         Ok(Self { stream: stream.clone(), levels, pixels, kernel })
     }

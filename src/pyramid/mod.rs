@@ -4,8 +4,12 @@ mod cpu;
 mod cuda;
 #[cfg(test)]
 pub(crate) mod reference;
+mod sampling;
 
-pub(crate) use cuda::DevicePyramid;
+pub(crate) use cuda::{DevicePyramid, UploadedPyramid};
+pub(crate) use sampling::add_samples;
+#[cfg(test)]
+pub(crate) use sampling::sample;
 
 use crate::frame::{Format, Plane};
 
@@ -15,6 +19,13 @@ pub(crate) const LEVELS: usize = 7;
 #[derive(Clone)]
 pub(crate) struct Pyramid {
     pub levels: [Plane<u8>; LEVELS],
+}
+
+impl Pyramid {
+    /// The coarsest level that can be interpolated.
+    pub fn top(&self) -> usize {
+        self.levels.iter().rposition(|level| level.width.min(level.height) >= 2).unwrap_or(0)
+    }
 }
 
 pub(crate) fn level_size(format: &Format, level: usize) -> (usize, usize) {

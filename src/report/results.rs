@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Error, Finished, Format, Probe, Result, Sighting};
+use crate::{Error, Feature, Finished, Format, Probe, Result, Sighting};
 
 const VERSION: u32 = 1;
 
@@ -22,6 +22,8 @@ struct Record<'a> {
     pixel_aspect: [u32; 2],
     probes: &'a [Probe],
     targets: &'a [Sighting],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    keypoints: &'a [Feature],
 }
 
 pub(crate) struct ResultsFile {
@@ -39,7 +41,7 @@ impl ResultsFile {
     /// One write for each line, so a reader that follows the file never sees half a record.
     pub fn write(&mut self, finished: &Finished, format: &Format, pts: Duration) -> Result<()> {
         let Format { fps, width, height, pixel_aspect, .. } = *format;
-        let Finished { number: frame, probes, targets, .. } = finished;
+        let Finished { number: frame, probes, targets, keypoints, .. } = finished;
         let pts_ns = pts.as_nanos() as u64;
         let record = Record {
             version: VERSION,
@@ -52,6 +54,7 @@ impl ResultsFile {
             pixel_aspect,
             probes,
             targets,
+            keypoints,
         };
         self.line.clear();
         serde_json::to_writer(&mut self.line, &record)

@@ -16,10 +16,10 @@ use nalgebra::Vector3;
 use props::Props;
 use rayon::prelude::*;
 
-use crate::backend::cpu::{self, Simd};
+use crate::backend::cpu;
 use crate::frame::{Plane, Yuv, paint};
 use crate::planar::Target;
-use crate::{Device, Format, Frame, Layout, PixelFormat, Result};
+use crate::{Device, Format, Frame, Layout, MatchParams, PixelFormat, Result};
 
 /// A place in metres (x right, y up, z ahead), a direction, or linear red, green and blue.
 type Vector = Vector3<f32>;
@@ -64,8 +64,8 @@ impl FromStr for Size {
 }
 
 /// The marker, as a target to look for.
-pub(crate) fn target() -> Result<Target> {
-    Ok(Target::new("marker", &image::imageops::grayscale(&marker()), Simd::detect()?))
+pub(crate) fn target(device: &Device, params: &MatchParams) -> Result<Target> {
+    Target::new("marker", &image::imageops::grayscale(&marker()), device, params)
 }
 
 pub(crate) struct Scene {

@@ -49,6 +49,7 @@ fn rate_aspect_depth_and_colour_tags_carry_over() {
     for options in [
         format!("-r 24000/1001 -vf setsar=2 -color_range tv {}", tags("bt709", "bt709", "bt709")),
         format!("-pix_fmt yuvj422p -color_range pc {}", tags("bt470bg", "bt470bg", "iec61966-2-1")),
+        "-pix_fmt yuvj420p -colorspace bt470bg -color_primaries bt470bg -color_trc bt709".into(),
         format!("-pix_fmt yuv420p10 -color_range tv {}", tags("bt2020nc", "bt2020", "smpte2084")),
     ] {
         shop.clip("in.mp4", 6, &options);
@@ -130,7 +131,7 @@ fn an_interrupt_leaves_playable_files_that_agree() {
     wait_until("frames flow", || {
         shop.path("r.jsonl").metadata().is_ok_and(|file| file.len() > 3000)
     });
-    succeed(&mut shop.tool("sh", "-c").args([format!("kill -INT {}", child.id())]));
+    succeed(shop.tool("sh", "-c").args([format!("kill -INT {}", child.id())]));
     assert!(child.wait().unwrap().success());
     let count = shop.records("r.jsonl").len();
     assert_eq!([shop.frame_count("a.mp4"), shop.frame_count("a.mkv")], [count; 2]);

@@ -166,7 +166,8 @@ impl BaseTransformImpl for Retinex {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let info = VideoInfo::from_caps(caps)?;
+        let info = buffer::info_of_caps(caps)
+            .ok_or_else(|| gst::loggable_error!(gst::CAT_RUST, "the caps are not raw video"))?;
         if let Some(state) = &mut *locked(&self.state) {
             state.info = Some(info);
         }

@@ -15,8 +15,10 @@ pub fn debanded(plan: &Plan, exposure: &Exposure, clean: Yuv, wide: Yuv) -> Yuv 
     let pulled = |own: f32, wide: f32, step: f32, banding: f32| {
         own + (wide - own) * clamp(1.67 - (wide - own).abs() * (1.33 / step), 0.0, 1.0) * banding
     };
+    // Black bars stay black.
+    let banding = if clean.y > plan.common.bar_level { exposure.banding } else { 0.0 };
     Yuv {
-        y: pulled(clean.y, wide.y, plan.steps[0], exposure.banding),
+        y: pulled(clean.y, wide.y, plan.steps[0], banding),
         u: pulled(clean.u, wide.u, plan.steps[1], 1.0),
         v: pulled(clean.v, wide.v, plan.steps[1], 1.0),
     }

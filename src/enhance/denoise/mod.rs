@@ -83,9 +83,9 @@ fn smoothed(centre: f32, neighbours: [f32; 8], limit: f32) -> f32 {
     centre + sum / total
 }
 
-/// Three quantisation steps.
+/// Four quantisation steps.
 fn wide_limit(step: f32) -> f32 {
-    3.0 * step
+    4.0 * step
 }
 
 /// The size of each component that the format has.

@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    BORDER, Integral, LAYERS, LOBES, THRESHOLD, determinant, keep_strongest, keypoint_at,
-    sample_grids,
+    BORDER, Integral, LAYERS, LOBES, determinant, keypoint_at, sample_grids, spread, threshold,
 };
 use crate::backend::cpu::{Simd, vectorised};
 use crate::features::Keypoint;
@@ -19,6 +18,7 @@ pub struct Cpu {
     pub integrals: Vec<Integral>,
     pub keypoints: Vec<Keypoint>,
     simd: Simd,
+    format: Format,
     grids: Vec<(usize, usize)>,
     most: usize,
 }
@@ -32,6 +32,7 @@ impl Cpu {
             integrals: (0..grids.len()).map(integral).collect(),
             keypoints: Vec::new(),
             simd,
+            format: *format,
             grids,
             most,
         }
@@ -43,6 +44,9 @@ impl Cpu {
             .par_iter_mut()
             .zip(&pyramid.levels)
             .for_each(|(integral, pixels)| integrate(simd, pixels, integral));
+        let least = self.integrals.last().map_or(0.0, |sums| {
+            threshold(sums.data[sums.data.len() - 1], (sums.width - 1) * (sums.height - 1))
+        });
         let bands: Vec<_> = (self.grids.iter().enumerate())
             .flat_map(|(level, &(_, rows))| {
                 (1..rows - 1).step_by(BAND).map(move |top| (level, top..(top + BAND).min(rows - 1)))
@@ -69,12 +73,12 @@ impl Cpu {
                     );
                 }
                 if row > rows.start {
-                    suppress(simd, &layers, level, row - 1, &mut peaks, &mut found);
+                    suppress(simd, &layers, level, row - 1, least, &mut peaks, &mut found);
                 }
             }
             found
         }));
-        keep_strongest(&mut self.keypoints, self.most);
+        spread::keep_best(&self.format, &mut self.keypoints, self.most);
     }
 }
 
@@ -125,7 +129,7 @@ vectorised! {
     }
 
     /// `layers` hold three rows each, by row number modulo 3.
-    fn suppress(layers: &[Plane<f32>; LAYERS], level: usize, row: usize, peaks: &mut [u8], found: &mut Vec<Keypoint>) {
+    fn suppress(layers: &[Plane<f32>; LAYERS], level: usize, row: usize, least: f32, peaks: &mut [u8], found: &mut Vec<Keypoint>) {
         for layer in [1, 2] {
             // A vector pass over the nearest neighbours leaves few samples to look at singly.
             let count = peaks.len() - 2;
@@ -134,12 +138,12 @@ vectorised! {
             let (up, down) = (line(layer, row - 1, 1), line(layer, row + 1, 1));
             let (finer, coarser) = (line(layer - 1, row, 1), line(layer + 1, row, 1));
             for (x, peak) in peaks[..count].iter_mut().enumerate() {
-                let rival = max(max(max(left[x], right[x]), max(up[x], down[x])), max(max(finer[x], coarser[x]), THRESHOLD));
+                let rival = max(max(max(left[x], right[x]), max(up[x], down[x])), max(max(finer[x], coarser[x]), least));
                 *peak = u8::from(own[x] >= rival);
             }
             let rows = [row - 1, row, row + 1].map(|row| row % 3);
             for column in (1..=count).filter(|column| peaks[column - 1] != 0) {
-                found.extend(keypoint_at(level, layer, column, row, |dx, dy, dz| {
+                found.extend(keypoint_at(level, layer, column, row, least, |dx, dy, dz| {
                     layers[layer.wrapping_add_signed(dz)][(column.wrapping_add_signed(dx), rows[(dy + 1) as usize])]
                 }));
             }

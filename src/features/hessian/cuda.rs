@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{OCTAVES, sample_grids};
+use super::{OCTAVES, sample_grids, spread};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, ptx};
 use crate::features::Keypoint;
@@ -13,8 +13,8 @@ use crate::pyramid::{DevicePyramid, level_size};
 
 /// Samples whose keypoints one block finds.
 const TILE: (usize, usize) = (30, 14);
-/// Counters, then a histogram of strengths.
-const TALLY: usize = 2 + 256;
+/// `Tally` in the kernels: two counters, a histogram of priorities, and one of strengths by cell.
+const TALLY: usize = 2 + 256 + spread::HISTOGRAM;
 
 /// `Integral` of `kernels/features.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,7 +27,7 @@ pub struct DeviceIntegral {
 
 pub struct Cuda {
     pub integrals: [DeviceIntegral; OCTAVES],
-    /// The strongest keypoints in order, and how many there are.
+    /// The best keypoints in order, and how many there are.
     pub keypoints: Mirrored<Keypoint>,
     pub count: Mirrored<u32>,
     pub most: usize,
@@ -36,7 +36,7 @@ pub struct Cuda {
     found: DeviceBuffer<Keypoint>,
     shortlist: DeviceBuffer<[u64; 2]>,
     tally: DeviceBuffer<u32>,
-    kernels: [Kernel; 5],
+    kernels: [Kernel; 6],
 }
 
 impl Cuda {
@@ -59,6 +59,7 @@ impl Cuda {
             c"integrate_rows",
             c"integrate_columns",
             c"find_blobs",
+            c"weigh_cells",
             c"shortlist_blobs",
             c"rank_blobs",
         ];
@@ -79,7 +80,7 @@ impl Cuda {
     /// The pyramid must be of the format that this was made for.
     pub fn queue(&self, pyramid: &DevicePyramid) -> Result<()> {
         let Self { integrals, keypoints, count, grids, found, shortlist, tally, .. } = self;
-        let [integrate_rows, integrate_columns, find, shorten, rank] = &self.kernels;
+        let [integrate_rows, integrate_columns, find, weigh, shorten, rank] = &self.kernels;
         let (stream, most, DeviceIntegral { width, height, .. }) =
             (&pyramid.stream, self.most as u32, integrals[0]);
         let (columns, rows) = grids.first().copied().unwrap_or_default();
@@ -100,10 +101,11 @@ impl Cuda {
             )?;
             let tiles = Launch::blocks(columns.div_ceil(TILE.0), rows.div_ceil(TILE.1), (32, 8));
             stream.launch(find, octaves(tiles), &[integrals, found, tally])?;
+            stream.launch(weigh, Launch::blocks(8, 1, (32, 8)), &[tally])?;
             stream.launch(
                 shorten,
                 Launch::blocks(32, 1, (256, 1)),
-                &[found, tally, &most, shortlist],
+                &[integrals, found, tally, &most, shortlist],
             )?;
             let warps = Launch::blocks(self.most.div_ceil(6), 1, (32, 8));
             stream.launch(

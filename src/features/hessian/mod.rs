@@ -7,12 +7,14 @@ mod cpu;
 mod cuda;
 #[cfg(test)]
 pub(super) mod reference;
+mod spread;
 
 pub(crate) use cpu::Cpu;
 pub(crate) use cuda::Cuda;
 
 use super::Keypoint;
 use crate::frame::{Format, Plane};
+use crate::math::clamp;
 use crate::pyramid::level_size;
 
 const OCTAVES: usize = 5;
@@ -21,9 +23,6 @@ const LOBES: [usize; LAYERS] = [3, 5, 7, 9];
 const LAYERS: usize = 4;
 /// Pixels that the largest filter reaches from its centre, rounded up to a sample.
 const BORDER: usize = 14;
-/// Low enough for dim frames; the cap on points does the choosing.
-const THRESHOLD: f32 = 1.0;
-
 /// Sums of all pixels above and left of each corner. They may wrap: differences stay right.
 pub(crate) type Integral = Plane<u32>;
 
@@ -34,6 +33,14 @@ fn sample_grids(format: &Format) -> Vec<(usize, usize)> {
         .map(|level| level_size(format, level))
         .map(|(width, height)| (samples(width), samples(height)));
     grids.take_while(|&(columns, rows)| columns.min(rows) >= 3).collect()
+}
+
+/// The least strength of a keypoint, given the sum and the number of the coarsest octave's pixels.
+/// Strength goes with the square of contrast, and contrast with brightness. The threshold only
+/// spares work on noise; the cap on points does the choosing.
+fn threshold(sum: u32, pixels: usize) -> f32 {
+    let brightness = sum as f32 / (100.0 * pixels as f32);
+    clamp(2.0 * brightness * brightness, spread::FAINTEST, 2.0)
 }
 
 #[inline(always)]
@@ -50,6 +57,7 @@ fn keypoint_at(
     layer: usize,
     column: usize,
     row: usize,
+    threshold: f32,
     response: impl Fn(isize, isize, isize) -> f32,
 ) -> Option<Keypoint> {
     let strength = response(0, 0, 0);
@@ -58,7 +66,7 @@ fn keypoint_at(
         let other = response(at % 3 - 1, at / 3 % 3 - 1, at / 9 - 1);
         if at <= 13 { strength >= other } else { strength > other }
     };
-    if strength <= THRESHOLD || !(0..27).all(beats) {
+    if strength <= threshold || !(0..27).all(beats) {
         return None;
     }
     let vertex = |before: f32, after: f32| {
@@ -73,13 +81,4 @@ fn keypoint_at(
         origin: (level << 28 | layer << 26 | row << 13 | column) as u32,
         direction: [1.0, 0.0],
     })
-}
-
-fn keep_strongest(keypoints: &mut Vec<Keypoint>, most: usize) {
-    let order = |keypoint: &Keypoint| std::cmp::Reverse(keypoint.rank());
-    if keypoints.len() > most {
-        keypoints.select_nth_unstable_by_key(most, order);
-        keypoints.truncate(most);
-    }
-    keypoints.sort_unstable_by_key(order);
 }

@@ -1,12 +1,14 @@
 //! The detector, with each box summed pixel by pixel.
 
-use super::{BORDER, LOBES, determinant, keep_strongest, keypoint_at, sample_grids};
+use super::{BORDER, LOBES, determinant, keypoint_at, sample_grids, spread, threshold};
 use crate::features::Keypoint;
 use crate::frame::{Format, Plane};
 use crate::pyramid::Pyramid;
 
 pub fn detect(format: &Format, pyramid: &Pyramid, most: usize) -> Vec<Keypoint> {
     let mut keypoints = Vec::new();
+    let coarsest = &pyramid.levels[sample_grids(format).len().saturating_sub(1)].data;
+    let least = threshold(coarsest.iter().copied().map(u32::from).sum(), coarsest.len());
     for (level, (columns, rows)) in sample_grids(format).into_iter().enumerate() {
         let layers = LOBES.map(|lobe| {
             Plane::from_fn(columns, rows, |i, j| {
@@ -17,13 +19,13 @@ pub fn detect(format: &Format, pyramid: &Pyramid, most: usize) -> Vec<Keypoint> 
             [1, 2].into_iter().flat_map(|layer| layers[0].places().map(move |at| (layer, at)))
         {
             if (1..columns - 1).contains(&i) && (1..rows - 1).contains(&j) {
-                keypoints.extend(keypoint_at(level, layer, i, j, |dx, dy, dz| {
+                keypoints.extend(keypoint_at(level, layer, i, j, least, |dx, dy, dz| {
                     layers[layer.wrapping_add_signed(dz)].clamped(i as isize + dx, j as isize + dy)
                 }));
             }
         }
     }
-    keep_strongest(&mut keypoints, most);
+    spread::keep_best(format, &mut keypoints, most);
     keypoints
 }
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    DISC, Descriptor, GRID, TABLES, Tables, WINDOWS, corner, dominant, normalised, turned,
+    DISC, GRID, TABLES, Tables, Variant, WINDOWS, corner, dominant, normalise, terms, turned,
     weighted, window_edge,
 };
 use crate::backend::cpu::{Simd, vectorised};
@@ -14,14 +14,20 @@ use crate::math::round;
 /// Orients the keypoints, and replaces `descriptors` with theirs.
 pub fn describe(
     simd: Simd,
+    variant: Variant,
     integrals: &[Integral],
     keypoints: &mut [Keypoint],
-    descriptors: &mut Vec<Descriptor>,
+    descriptors: &mut Vec<i8>,
 ) {
-    let each = |keypoint: &mut Keypoint| {
-        describe_one(simd, &TABLES, &integrals[keypoint.level()], keypoint)
-    };
-    keypoints.par_iter_mut().with_min_len(16).map(each).collect_into_vec(descriptors);
+    descriptors.resize(keypoints.len() * variant.length(), 0);
+    let both = keypoints.par_iter_mut().zip(descriptors.par_chunks_mut(variant.length()));
+    both.with_min_len(16).for_each(|(keypoint, descriptor)| {
+        let integral = &integrals[keypoint.level()];
+        if !variant.upright {
+            keypoint.direction = orient(simd, &TABLES, integral, keypoint);
+        }
+        describe_one(simd, &TABLES, integral, keypoint, descriptor);
+    });
 }
 
 /// Replaces each corner by the Haar gradient there.
@@ -46,7 +52,7 @@ fn look_up(integral: &Integral, half: i32, across: &mut [i32], down: &mut [i32])
 }
 
 vectorised! {
-    fn describe_one(tables: &Tables, integral: &Integral, keypoint: &mut Keypoint) -> Descriptor {
+    fn orient(tables: &Tables, integral: &Integral, keypoint: &Keypoint) -> [f32; 2] {
         let (mut xs, mut ys, mut edges) = ([0; DISC], [0; DISC], [0.0; DISC]);
         for at in 0..DISC {
             [xs[at], ys[at]] = corner(keypoint, [1.0, 0.0], [tables.disc[0][at], tables.disc[1][at]]);
@@ -63,8 +69,11 @@ vectorised! {
                 *window = [window[0] + (xs[at] & inside), window[1] + (ys[at] & inside)];
             }
         }
-        let direction = dominant(windows.into_iter());
-        keypoint.direction = direction;
+        dominant(windows.into_iter())
+    }
+
+    fn describe_one(tables: &Tables, integral: &Integral, keypoint: &Keypoint, descriptor: &mut [i8]) {
+        let direction = keypoint.direction;
 
         let (mut xs, mut ys) = ([0; GRID * GRID], [0; GRID * GRID]);
         for at in 0..(GRID * GRID) as i32 {
@@ -72,15 +81,24 @@ vectorised! {
             [xs[at as usize], ys[at as usize]] = corner(keypoint, direction, offset);
         }
         look_up(integral, round(keypoint.sigma), &mut xs, &mut ys);
-        let mut columns = [[[0; GRID]; 4]; 4];
-        for (j, (xs, ys)) in xs.as_chunks::<GRID>().0.iter().zip(ys.as_chunks::<GRID>().0).enumerate() {
-            let [along, across, along_size, across_size] = &mut columns[j / 5];
+        let mut regions = [[0; 8]; 16];
+        for (j, (xs, ys)) in xs.as_chunks_mut::<GRID>().0.iter_mut().zip(ys.as_chunks_mut::<GRID>().0).enumerate() {
             for i in 0..GRID {
-                let [x, y] = turned([xs[i], ys[i]], direction, tables.falloff[i] * tables.falloff[j]);
-                (along[i], across[i]) = (along[i] + x, across[i] + y);
-                (along_size[i], across_size[i]) = (along_size[i] + x.abs(), across_size[i] + y.abs());
+                [xs[i], ys[i]] = turned([xs[i], ys[i]], direction, tables.falloff[i] * tables.falloff[j]);
             }
         }
-        normalised(&std::array::from_fn(|at| columns[at / 16][at % 4][at / 4 % 4 * 5..][..5].iter().sum()))
+        for band in 0..4 {
+            let mut columns = [[0; GRID]; 8];
+            for j in 5 * band..5 * band + 5 {
+                for i in 0..GRID {
+                    let terms = terms([xs[j * GRID + i], ys[j * GRID + i]]);
+                    (0..8).for_each(|term| columns[term][i] += terms[term]);
+                }
+            }
+            for (at, region) in regions[4 * band..][..4].iter_mut().enumerate() {
+                (0..8).for_each(|term| region[term] = columns[term][5 * at..][..5].iter().sum());
+            }
+        }
+        normalise(&regions, descriptor);
     }
 }

@@ -1,4 +1,4 @@
-//! SURF's orientation and its descriptor of 64 Haar sums.
+//! SURF's orientation and its descriptor of 64 or 128 Haar sums.
 //!
 //! Sums are taken in integers and the descriptor is stored as bytes, so neither depends on the
 //! order of the additions, and distances between descriptors are exact.
@@ -18,8 +18,19 @@ pub(crate) use cuda::Cuda;
 use super::Keypoint;
 use crate::math::{clamp, round};
 
-/// A vector of length 256, with each value cut to a byte.
-pub(crate) type Descriptor = [i8; 64];
+/// Which SURF. A descriptor is a vector of length 256, with each of its values cut to a byte.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Variant {
+    pub upright: bool,
+    /// Whether each sum is split by the sign of the other gradient.
+    pub extended: bool,
+}
+
+impl Variant {
+    pub fn length(self) -> usize {
+        if self.extended { 128 } else { 64 }
+    }
+}
 
 /// The 109 points within six sigmas, padded with points of no weight.
 const DISC: usize = 128;
@@ -90,8 +101,26 @@ fn turned([x, y]: [i32; 2], [cos, sin]: [f32; 2], weight: f32) -> [i32; 2] {
     [round((x * cos + y * sin) * weight), round((y * cos - x * sin) * weight)]
 }
 
-fn normalised(sums: &[i32; 64]) -> Descriptor {
+/// What a gradient adds to its region: itself and its size, and then the share of those for which
+/// the other gradient is negative.
+#[inline(always)]
+fn terms([x, y]: [i32; 2]) -> [i32; 8] {
+    let (of_x, of_y) = (x & y >> 31, y & x >> 31);
+    [x, y, x.abs(), y.abs(), of_x, of_y, of_x.abs(), of_y.abs()]
+}
+
+/// Fills a descriptor of either length from the sums of each region's terms.
+fn normalise(regions: &[[i32; 8]; 16], descriptor: &mut [i8]) {
+    let mut sums = [0; 128];
+    for (at, region) in regions.iter().enumerate() {
+        for term in 0..4 {
+            let split = if descriptor.len() == 128 { region[4 + term] } else { 0 };
+            (sums[4 * at + term], sums[64 + 4 * at + term]) = (region[term] - split, split);
+        }
+    }
     let squares: i64 = sums.iter().map(|&sum| i64::from(sum).pow(2)).sum();
     let scale = 256.0 / (squares.max(1) as f32).sqrt();
-    sums.map(|sum| round(clamp(sum as f32 * scale, -127.0, 127.0)) as i8)
+    for (value, sum) in descriptor.iter_mut().zip(sums) {
+        *value = round(clamp(sum as f32 * scale, -127.0, 127.0)) as i8;
+    }
 }

@@ -1,7 +1,7 @@
 //! SURF, with each wavelet summed pixel by pixel.
 
 use super::{
-    DISC, Descriptor, GRID, TABLES, WINDOWS, corner, dominant, normalised, turned, weighted,
+    DISC, GRID, TABLES, Variant, WINDOWS, corner, dominant, normalise, terms, turned, weighted,
     window_edge,
 };
 use crate::features::Keypoint;
@@ -9,13 +9,13 @@ use crate::frame::Plane;
 use crate::math::round;
 use crate::pyramid::Pyramid;
 
-pub fn describe(pyramid: &Pyramid, keypoint: &mut Keypoint) -> Descriptor {
+pub fn describe(variant: Variant, pyramid: &Pyramid, keypoint: &mut Keypoint) -> Vec<i8> {
     let (pixels, [across, down, weights]) = (&pyramid.levels[keypoint.level()], &TABLES.disc);
     let gradients: [_; DISC] = std::array::from_fn(|at| {
         let place = corner(keypoint, [1.0, 0.0], [across[at], down[at]]);
         weighted(haar(pixels, place, round(2.0 * keypoint.sigma)), weights[at])
     });
-    keypoint.direction = dominant((0..WINDOWS).map(|at| {
+    let direction = dominant((0..WINDOWS).map(|at| {
         let [cos, sin] = TABLES.windows.map(|part| part[at]);
         let inside = gradients
             .iter()
@@ -23,15 +23,23 @@ pub fn describe(pyramid: &Pyramid, keypoint: &mut Keypoint) -> Descriptor {
         inside.fold([0, 0], |sum, gradient| [sum[0] + gradient[0], sum[1] + gradient[1]])
     }));
 
-    let mut sums = [0; 64];
+    if !variant.upright {
+        keypoint.direction = direction;
+    }
+
+    let mut regions = [[0; 8]; 16];
     for (i, j) in Plane::<()>::new(GRID, GRID).places() {
         let place = corner(keypoint, keypoint.direction, [i as f32 - 9.5, j as f32 - 9.5]);
         let gradient = haar(pixels, place, round(keypoint.sigma));
-        let [x, y] = turned(gradient, keypoint.direction, TABLES.falloff[i] * TABLES.falloff[j]);
-        let region = &mut sums[4 * (j / 5 * 4 + i / 5)..];
-        region.iter_mut().zip([x, y, x.abs(), y.abs()]).for_each(|(sum, part)| *sum += part);
+        let gradient = turned(gradient, keypoint.direction, TABLES.falloff[i] * TABLES.falloff[j]);
+        regions[j / 5 * 4 + i / 5]
+            .iter_mut()
+            .zip(terms(gradient))
+            .for_each(|(sum, term)| *sum += term);
     }
-    normalised(&sums)
+    let mut descriptor = vec![0; variant.length()];
+    normalise(&regions, &mut descriptor);
+    descriptor
 }
 
 /// Nothing, unless the whole wavelet is inside the picture.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use gst::prelude::*;
+use gst_video::{VideoColorRange, VideoColorimetry};
 
 use super::{Next, READ_AHEAD, Source};
 use crate::media::bus::Pipeline;
@@ -51,6 +52,7 @@ impl Decoder {
 
         let busy = BusySince(Arc::new(Mutex::new(Instant::now())));
         watch_packets(&pipeline, busy.clone());
+        trust_the_bitstreams_range(&pipeline);
         let (sender, pictures) = crossbeam_channel::bounded(READ_AHEAD);
         deliver(sink.downcast_ref().expect("it is an appsink"), device.clone(), busy, sender);
         let decoder = Self { pictures, pipeline, path: path.to_owned(), fps: [0, 1] };
@@ -140,6 +142,38 @@ fn watch_packets(pipeline: &Pipeline, busy: BusySince) {
     });
 }
 
+/// The MP4 demuxer of GStreamer 1.22 misreads the full-range flag, and decoders believe it. Where
+/// it states no range, they take the bitstream's.
+fn trust_the_bitstreams_range(pipeline: &Pipeline) {
+    let without_range = |event: &gst::Event| {
+        let gst::EventView::Caps(event) = event.view() else { return None };
+        let mut caps = event.caps_owned();
+        let stated: VideoColorimetry =
+            caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()?;
+        let open = VideoColorimetry::new(
+            VideoColorRange::Unknown,
+            stated.matrix(),
+            stated.transfer(),
+            stated.primaries(),
+        );
+        caps.make_mut().set("colorimetry", open.to_string());
+        (stated.range() == VideoColorRange::Range16_235).then(|| gst::event::Caps::new(&caps))
+    };
+    pipeline.bin.connect_deep_element_added(move |_, _, element| {
+        let is_ffmpeg =
+            element.factory().is_some_and(|factory| factory.name().starts_with("avdec_h26"));
+        let Some(pad) = element.static_pad("sink").filter(|_| is_ffmpeg) else { return };
+        pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
+            if let Some(event) = probe.event_mut()
+                && let Some(changed) = without_range(event)
+            {
+                *event = changed;
+            }
+            gst::PadProbeReturn::Ok
+        });
+    });
+}
+
 fn deliver(
     sink: &gst_app::AppSink,
     device: Device,
@@ -182,7 +216,7 @@ fn picture_of(
     expected: Duration,
     arrival: Instant,
 ) -> Result<Picture> {
-    let info = sample.caps().and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
+    let info = sample.caps().and_then(buffer::info_of_caps);
     let (info, buffer) = info
         .zip(sample.buffer_owned())
         .ok_or_else(|| Error::Media("the decoder gave no picture".into()))?;

@@ -2,48 +2,48 @@
 
 use std::sync::Arc;
 
-use super::Neighbours;
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, Stream, ptx};
-use crate::features::surf::Descriptor;
+use crate::features::BestTwo;
 
 const QUERIES_IN_BLOCK: usize = 8;
 
 pub struct Cuda {
-    queries: DeviceBuffer<Descriptor>,
-    length: usize,
-    found: Mirrored<Neighbours>,
+    queries: DeviceBuffer<i8>,
+    count: usize,
+    found: Mirrored<BestTwo>,
     kernel: Kernel,
 }
 
 impl Cuda {
-    pub fn new(gpu: &Arc<Gpu>, queries: &[Descriptor]) -> Result<Self> {
-        let [kernel] = gpu.kernels(ptx!("nearest"), [c"find_nearest"])?;
+    pub fn new(gpu: &Arc<Gpu>, length: usize, queries: &[i8]) -> Result<Self> {
+        let name = if length == 128 { c"find_nearest_128" } else { c"find_nearest_64" };
+        let ([kernel], count) = (gpu.kernels(ptx!("nearest"), [name])?, queries.len() / length);
         Ok(Self {
             queries: DeviceBuffer::from_slice(gpu, queries)?,
-            length: queries.len(),
-            found: Mirrored::new(gpu, queries.len())?,
+            count,
+            found: Mirrored::new(gpu, count)?,
             kernel,
         })
     }
 
-    /// Waits for the stream. `count` must hold no more than the length of `candidates`.
+    /// Waits for the stream. `candidates` must hold `count` descriptors as long as the queries.
     pub fn find(
         &mut self,
         stream: &Stream,
-        candidates: &DeviceBuffer<Descriptor>,
+        candidates: &DeviceBuffer<i8>,
         count: &DeviceBuffer<u32>,
-    ) -> Result<&[Neighbours]> {
+    ) -> Result<&[BestTwo]> {
         let shape =
-            Launch::blocks(self.length.div_ceil(QUERIES_IN_BLOCK), 1, (32, QUERIES_IN_BLOCK));
+            Launch::blocks(self.count.div_ceil(QUERIES_IN_BLOCK), 1, (32, QUERIES_IN_BLOCK));
         // SAFETY: the arguments follow the kernel's signature, and both counts fit their buffers.
         unsafe {
             stream.launch(
                 &self.kernel,
                 shape,
-                &[&self.queries, &(self.length as u32), candidates, count, &self.found.device],
+                &[&self.queries, &(self.count as u32), candidates, count, &self.found.device],
             )
         }?;
-        self.found.fetch(stream, self.length)
+        self.found.fetch(stream, self.count)
     }
 }

@@ -1,18 +1,15 @@
 //! Nearest neighbours, pair by pair.
 
-use super::{INDEX_BITS, Neighbours};
-use crate::features::surf::Descriptor;
+use crate::features::BestTwo;
 
-pub fn find(queries: &[Descriptor], candidates: &[Descriptor]) -> Vec<Neighbours> {
-    let distance = |a: &Descriptor, b: &Descriptor| {
-        a.iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(*b)).pow(2)).sum::<u32>()
+pub fn find(length: usize, queries: &[i8], candidates: &[i8]) -> Vec<BestTwo> {
+    let distance =
+        |a: &[i8], b: &[i8]| a.iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(*b)).pow(2)).sum();
+    let nearest = |query| {
+        let indexed = candidates.chunks(length).zip(0..);
+        indexed.fold(BestTwo::NONE, |best, (candidate, index)| {
+            best.with(distance(query, candidate), index)
+        })
     };
-    let neighbours = |query| {
-        let keys = candidates
-            .iter()
-            .zip(0..)
-            .map(|(candidate, index)| distance(query, candidate) << INDEX_BITS | index);
-        keys.fold(Neighbours::NONE, Neighbours::with)
-    };
-    queries.iter().map(neighbours).collect()
+    queries.chunks(length).map(nearest).collect()
 }

@@ -1,0 +1,145 @@
+//! Ferns on CUDA: `kernels/ferns.cu`.
+
+use std::sync::Arc;
+
+use super::patch::{PATTERN, Pattern};
+use super::views::View;
+use super::{BATCH, Ferns, Lesson, Shape, Verdict};
+use crate::Result;
+use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, Stream, ptx};
+use crate::features::{Landmark, hessian};
+use crate::pyramid::{DevicePyramid, Pyramid, UploadedPyramid};
+
+const PATCHES_IN_BLOCK: usize = 8;
+
+/// The memory for training models of one shape on pictures of one size. Only the picture goes up
+/// and only the finished table comes down.
+pub(crate) struct Trainer {
+    shape: Shape,
+    stream: Stream,
+    picture: UploadedPyramid,
+    pattern: DeviceBuffer<Pattern>,
+    classes: Mirrored<Landmark>,
+    tests: Mirrored<[u8; 2]>,
+    views: Mirrored<View>,
+    /// For a batch of classes, which keeps them in the cache; two leaves to a word.
+    counts: DeviceBuffer<u32>,
+    table: Mirrored<u8>,
+    kernels: [Kernel; 2],
+}
+
+impl Trainer {
+    pub fn new(gpu: &Arc<Gpu>, shape: Shape, picture: &Pyramid) -> Result<Self> {
+        Ok(Self {
+            shape,
+            stream: Stream::new(gpu)?,
+            picture: UploadedPyramid::new(gpu, picture)?,
+            pattern: DeviceBuffer::from_slice(gpu, &[*PATTERN])?,
+            classes: Mirrored::new(gpu, shape.classes as usize)?,
+            tests: Mirrored::new(gpu, (shape.ferns * shape.tests) as usize)?,
+            views: Mirrored::new(gpu, shape.views as usize)?,
+            counts: DeviceBuffer::new(gpu, BATCH * shape.leaves() / 2)?,
+            table: Mirrored::new(gpu, shape.table_bytes())?,
+            kernels: gpu.kernels(ptx!("ferns"), [c"count_leaves", c"fill_table"])?,
+        })
+    }
+
+    pub fn train(&mut self, lesson: &Lesson, picture: &Pyramid) -> Result<&[u8]> {
+        let Self {
+            shape,
+            stream,
+            pattern,
+            classes,
+            tests,
+            views,
+            counts,
+            table,
+            kernels: [count, fill],
+            ..
+        } = self;
+        assert_eq!(lesson.shape, *shape);
+        let (top, sharpness) = (picture.top() as u32, shape.sharpness());
+        // SAFETY: `fetch` finishes the stream. The arguments follow the kernels' signatures, and the
+        // shape sized the buffers.
+        unsafe {
+            classes.send(stream, &lesson.classes)?;
+            tests.send(stream, &lesson.tests)?;
+            views.send(stream, &lesson.views)?;
+            for first in (0..shape.classes).step_by(BATCH) {
+                let batch = BATCH.min((shape.classes - first) as usize);
+                let warps = Launch::blocks(
+                    lesson.views.len().div_ceil(PATCHES_IN_BLOCK),
+                    batch,
+                    (32, PATCHES_IN_BLOCK),
+                );
+                stream.launch(
+                    count,
+                    warps,
+                    &[
+                        &self.picture.levels,
+                        &top,
+                        shape,
+                        pattern,
+                        &tests.device,
+                        &classes.device,
+                        &views.device,
+                        &first,
+                        counts,
+                    ],
+                )?;
+                let words = Launch::blocks(shape.leaves().div_ceil(64), 1, (32, 8));
+                stream.launch(fill, words, &[shape, &first, &sharpness, counts, &table.device])?;
+            }
+        }
+        table.fetch(stream, shape.table_bytes())
+    }
+}
+
+/// A model on the device.
+pub(crate) struct Classifier {
+    shape: Shape,
+    pattern: DeviceBuffer<Pattern>,
+    tests: DeviceBuffer<[u8; 2]>,
+    table: DeviceBuffer<u8>,
+    pub verdicts: Mirrored<Verdict>,
+    kernel: Kernel,
+}
+
+impl Classifier {
+    pub fn new(gpu: &Arc<Gpu>, ferns: &Ferns, detector: &hessian::Cuda) -> Result<Self> {
+        let [kernel] = gpu.kernels(ptx!("ferns"), [c"classify"])?;
+        Ok(Self {
+            shape: ferns.shape,
+            pattern: DeviceBuffer::from_slice(gpu, &[*PATTERN])?,
+            tests: DeviceBuffer::from_slice(gpu, &ferns.tests)?,
+            table: DeviceBuffer::from_slice(gpu, &ferns.table)?,
+            verdicts: Mirrored::new(gpu, detector.most)?,
+            kernel,
+        })
+    }
+
+    /// Classifies the keypoints of the detector that this was made for.
+    pub fn queue(&self, pyramid: &DevicePyramid, detector: &hessian::Cuda) -> Result<()> {
+        let Self { shape, pattern, tests, table, verdicts, kernel } = self;
+        let hessian::Cuda { keypoints, count, most, .. } = detector;
+        let warps = Launch::blocks(most.div_ceil(PATCHES_IN_BLOCK), 1, (32, PATCHES_IN_BLOCK));
+        // SAFETY: the arguments follow the kernel's signature, the shape sized the model, and the
+        // count is at most `most`.
+        unsafe {
+            pyramid.stream.launch(
+                kernel,
+                warps,
+                &[
+                    &pyramid.levels,
+                    shape,
+                    pattern,
+                    tests,
+                    table,
+                    &count.device,
+                    &keypoints.device,
+                    &verdicts.device,
+                ],
+            )
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Random ferns: recognises a target's keypoints by comparing pairs of pixels around them.
+//!
+//! Each chosen keypoint of the target is a class. A fern's comparisons spell the number of a leaf,
+//! and training counts how often synthetic views of each class reach each leaf. Patches are
+//! normalised by the keypoint's scale and orientation, so views need only cover tilt, blur, noise
+//! and the detector's own errors. No view is ever rendered: the sample points are warped.
+
+mod cpu;
+mod cuda;
+mod patch;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
+mod views;
+
+use bytemuck::{Pod, Zeroable};
+pub(crate) use cpu::classify;
+pub(crate) use cuda::{Classifier, Trainer};
+use fastrand::Rng;
+pub(crate) use patch::direction_in;
+use patch::{POINTS, Site};
+use views::View;
+
+use crate::backend::Processor;
+use crate::features::{BestTwo, Landmark};
+use crate::math::{log2, round};
+use crate::pyramid::Pyramid;
+use crate::{Device, Result};
+
+pub(crate) const MOST_FERNS: u32 = 512;
+pub(crate) const MOST_TESTS: u32 = 14;
+pub(crate) const MOST_VIEWS: u32 = 60_000;
+pub(crate) const LARGEST_TABLE: usize = 512 << 20;
+/// A row of the table is padded to a multiple of this many classes.
+const BATCH: usize = 32;
+
+/// The size of a model.
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shape {
+    pub classes: u32,
+    pub ferns: u32,
+    /// Comparisons in each fern.
+    pub tests: u32,
+    pub views: u32,
+}
+
+impl Shape {
+    fn row(&self) -> usize {
+        (self.classes as usize).next_multiple_of(BATCH)
+    }
+
+    /// Of all ferns together.
+    fn leaves(&self) -> usize {
+        (self.ferns as usize) << self.tests
+    }
+
+    pub fn table_bytes(&self) -> usize {
+        self.leaves() * self.row()
+    }
+
+    /// The count that a leaf starts from, as its inverse.
+    fn sharpness(&self) -> f32 {
+        (1 << self.tests) as f32 / self.views as f32 * 2.0
+    }
+}
+
+/// A trained model.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Ferns {
+    pub shape: Shape,
+    pub classes: Vec<Landmark>,
+    /// For each fern's each test, the two points that it compares.
+    pub tests: Vec<[u8; 2]>,
+    /// For each fern's each leaf, a row with the log-likelihood of each class.
+    pub table: Vec<u8>,
+}
+
+/// What a keypoint was taken for.
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Verdict {
+    /// Classes cost `u16::MAX` less their log-likelihood.
+    pub classes: BestTwo,
+    pub direction: [f32; 2],
+}
+
+/// Everything that training needs but the picture.
+pub(crate) struct Lesson {
+    shape: Shape,
+    classes: Vec<Landmark>,
+    tests: Vec<[u8; 2]>,
+    views: Vec<View>,
+}
+
+impl Lesson {
+    /// The shape's number of classes is replaced by that of `classes`.
+    pub fn new(classes: Vec<Landmark>, shape: Shape) -> Self {
+        let mut rng = Rng::with_seed(1);
+        let tests = (0..shape.ferns * shape.tests).map(|_| patch::random_test(&mut rng)).collect();
+        let views = (0..shape.views).map(|_| View::random(&mut rng)).collect();
+        Self { shape: Shape { classes: classes.len() as u32, ..shape }, classes, tests, views }
+    }
+
+    /// Both backends give the same table.
+    pub fn train(self, device: &Device, picture: &Pyramid) -> Result<Ferns> {
+        let table = match &device.processor {
+            Processor::Cpu(simd) => cpu::train(*simd, &self, picture),
+            Processor::Cuda(gpu) => {
+                Trainer::new(gpu, self.shape, picture)?.train(&self, picture)?.to_vec()
+            }
+        };
+        Ok(Ferns { shape: self.shape, classes: self.classes, tests: self.tests, table })
+    }
+
+    fn site(&self, class: usize, view: usize, top: usize) -> Site {
+        self.views[view].site(&self.classes[class], top, (class * self.views.len() + view) as u32)
+    }
+}
+
+#[inline(always)]
+fn leaf(tests: &[[u8; 2]], values: &[f32; POINTS]) -> usize {
+    tests.iter().fold(0, |leaf, &[a, b]| {
+        2 * leaf + usize::from(values[usize::from(a)] < values[usize::from(b)])
+    })
+}
+
+/// In eighths of a bit, and at most 127, so that the sum over all ferns fits 16 bits.
+#[inline(always)]
+fn likelihood(count: u16, sharpness: f32) -> u8 {
+    round(8.0 * log2(1.0 + f32::from(count) * sharpness)).min(127) as u8
+}

@@ -1,0 +1,74 @@
+//! The synthetic views that ferns are trained on. Every class gets the same ones.
+
+use bytemuck::{Pod, Zeroable};
+use fastrand::Rng;
+
+use super::patch::{Site, Wear};
+use crate::features::Landmark;
+use crate::math::{exp2, hash};
+
+/// The strongest foreshortening, in doublings: a view from 70 degrees.
+const STEEPEST: f32 = 1.55;
+
+/// Lengths are in units of the keypoint's scale. `kernels/ferns.cu` mirrors it.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct View {
+    /// Rotation is left out, since orienting the patch would undo it.
+    axes: [[f32; 2]; 2],
+    /// How far the detector misses the keypoint.
+    offset: [f32; 2],
+    smear: [f32; 2],
+    /// The finest detail that is seen.
+    blur: f32,
+    noise: f32,
+}
+
+impl View {
+    /// Uses no function of the platform's, so that every machine trains the same model.
+    pub fn random(rng: &mut Rng) -> Self {
+        let mut bell = || rng.f32() + rng.f32() - 1.0;
+        let [x, y] = std::iter::repeat_with(|| [bell(), bell()])
+            .find(|[x, y]| (0.01..0.25).contains(&(x * x + y * y)))
+            .unwrap_or([0.5, 0.0]);
+        let (xx, xy, yy) =
+            (x * x / (x * x + y * y), x * y / (x * x + y * y), y * y / (x * x + y * y));
+        let (scale, tilt) = (
+            exp2(0.4 * bell()),
+            exp2(0.5 * STEEPEST * bell().abs().sqrt() * bell().abs().sqrt().sqrt()),
+        );
+        let (long, short) = (scale * tilt, scale / tilt);
+        let mixed = (long - short) * xy;
+        let smear = 0.3 * long + bell().abs();
+        Self {
+            axes: [[long * xx + short * yy, mixed], [mixed, long * yy + short * xx]],
+            offset: [0.6 * bell(), 0.6 * bell()],
+            smear: [(x + 0.3 * bell()) * smear * 2.0, (y + 0.3 * bell()) * smear * 2.0],
+            blur: scale * exp2(0.4 * bell()),
+            noise: 4.0 + 30.0 * bell().abs(),
+        }
+    }
+
+    /// `top` is the coarsest level that may be read, and `number` seeds the noise.
+    #[inline(always)]
+    pub fn site(&self, class: &Landmark, top: usize, number: u32) -> Site {
+        let [x, y] = class.arrow;
+        let scale = (x * x + y * y).sqrt();
+        // As in a frame, a unit of the pattern spans from 0.8 to 1.6 pixels.
+        let level =
+            ((scale * self.blur * 1.25).to_bits() >> 23).saturating_sub(127).min(top as u32);
+        let shrink = 1.0 / (1 << level) as f32;
+        let unit = scale * shrink;
+        Site {
+            level: level as usize,
+            centre: [0, 1]
+                .map(|axis| (class.place[axis] + 0.5) * shrink - 0.5 + self.offset[axis] * unit),
+            axes: self.axes.map(|axis| axis.map(|step| step * unit)),
+            wear: Some(Wear {
+                smear: self.smear.map(|step| step * unit),
+                noise: self.noise,
+                seed: hash(number),
+            }),
+        }
+    }
+}

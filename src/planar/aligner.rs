@@ -1,0 +1,230 @@
+//! Direct alignment: from a rough homography to an exact one, or to the verdict that the target
+//! is not there.
+//!
+//! Each pass aligns a grid of patches on one level of the pyramid, and fits a homography to those
+//! that agree. Passes go from coarse to fine for as long as the patches keep agreeing, so a blurred
+//! frame settles on the level that still has detail.
+
+use nalgebra::Matrix2;
+
+use super::homography::{self, Homography, Observation, Point};
+use super::layout::{Layout, Site};
+use super::lens::Lens;
+use super::patches::{LONGEST_REACH, MOST_PATCHES, Patch, Shift};
+use crate::pyramid::Pyramid;
+use crate::{Format, Result};
+
+const COARSE_PATCHES: usize = 80;
+const FINE_REACH: u32 = 3;
+/// Flatter patches of the target say nothing either way.
+const LEAST_TEXTURE: f32 = 1.5;
+const LEAST_LIKENESS: f32 = 0.6;
+/// No patch is trusted beyond this deviation, in its level's pixels.
+const BEST_DEVIATION: f64 = 0.05;
+const FEWEST_PATCHES: usize = 10;
+
+#[derive(Clone)]
+pub struct Alignment {
+    /// From the target's working picture to ideal pixels.
+    pub homography: Homography,
+    /// The patches that agree.
+    pub inliers: Vec<Observation>,
+    /// Their share of the textured patches in view.
+    pub share: f32,
+    /// Their median correlation with the frame.
+    pub likeness: f32,
+    /// The furthest that the pass moved a patch, and the furthest beyond their common move, in the
+    /// level's pixels.
+    moved: f64,
+    bent: f64,
+}
+
+pub struct Aligner<'a, F> {
+    pub format: &'a Format,
+    pub lens: &'a Lens,
+    pub target: &'a Pyramid,
+    /// Aligns patches on the backend.
+    pub measure: F,
+}
+
+impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
+    pub fn align(&mut self, guess: &Homography) -> Result<Option<Alignment>> {
+        let Some((mut level, mut best)) = self.capture(guess)? else { return Ok(None) };
+        let finest = self.layout(&best.homography).map_or(level, |layout| layout.finest());
+        let (mut stride, mut confirmed) = (2, false);
+        loop {
+            let next = level.saturating_sub(stride).max(finest.min(level));
+            let finer = self.settle(&best.homography, next)?;
+            match finer.filter(|finer| finer.share >= (0.55 * best.share).max(0.2)) {
+                Some(finer) => (level, best, confirmed) = (next, finer, true),
+                None if level > next + 1 => stride = 1,
+                None => break,
+            }
+            if level <= finest {
+                break;
+            }
+        }
+        // Smooth blobs line up by chance on one level, but not on two.
+        let sure = if confirmed { best.share >= 0.25 } else { best.share >= 0.6 };
+        Ok(Some(best).filter(|_| sure))
+    }
+
+    fn layout(&self, homography: &Homography) -> Option<Layout<'_>> {
+        Layout::new(self.format, self.lens, self.target, homography)
+    }
+
+    /// Searches widely on the coarsest level, and again while that changes the target's shape: a
+    /// guess that is right in one corner grows over the rest.
+    fn capture(&mut self, guess: &Homography) -> Result<Option<(usize, Alignment)>> {
+        let (mut homography, mut found) = (*guess, None);
+        for _ in 0..6 {
+            let Some(level) = self.layout(&homography).map(|layout| layout.coarsest()) else {
+                return Ok(None);
+            };
+            let Some(pass) = self.pass(&homography, level, LONGEST_REACH, COARSE_PATCHES)? else {
+                return Ok(None);
+            };
+            let settled = pass.moved < 1.0 || pass.bent < 1.5 && pass.share > 0.6;
+            homography = pass.homography;
+            found = Some((level, pass));
+            if settled {
+                break;
+            }
+        }
+        Ok(found.filter(|(_, pass)| pass.share >= 0.25))
+    }
+
+    fn settle(&mut self, guess: &Homography, level: usize) -> Result<Option<Alignment>> {
+        let mut found = self.pass(guess, level, FINE_REACH, MOST_PATCHES)?;
+        for _ in 0..2 {
+            let Some(last) = found.as_ref().filter(|pass| pass.moved > 1.0) else { break };
+            found = self.pass(&last.homography.clone(), level, FINE_REACH, MOST_PATCHES)?;
+        }
+        Ok(found)
+    }
+
+    fn pass(
+        &mut self,
+        guess: &Homography,
+        level: usize,
+        reach: u32,
+        most: usize,
+    ) -> Result<Option<Alignment>> {
+        let sites =
+            self.layout(guess).map(|layout| layout.sites(level, reach, most)).unwrap_or_default();
+        if sites.len() < FEWEST_PATCHES {
+            return Ok(None);
+        }
+        let shifts = (self.measure)(&sites.iter().map(|site| site.patch).collect::<Vec<_>>())?;
+        let scale = f64::from(1 << level);
+        let textured =
+            || sites.iter().zip(&shifts).filter(|(_, shift)| shift.texture >= LEAST_TEXTURE);
+        let readings: Vec<_> = textured()
+            .filter(|(_, shift)| shift.likeness >= LEAST_LIKENESS)
+            .map(|(site, shift)| Reading::new(self.lens, site, shift, scale))
+            .collect();
+        let Some(homography) = robust_fit(guess, &sites, &readings, reach, scale) else {
+            return Ok(None);
+        };
+
+        let agreeing: Vec<_> =
+            readings.iter().filter(|reading| reading.miss(&homography) < scale).collect();
+        if agreeing.len() < FEWEST_PATCHES.min(sites.len() / 2) {
+            return Ok(None);
+        }
+        let mut likenesses: Vec<_> = agreeing.iter().map(|reading| reading.likeness).collect();
+        let change = |site: &Site| {
+            (homography::apply(&homography, site.source) - homography::apply(guess, site.source))
+                / scale
+        };
+        let common = sites.iter().map(change).sum::<Point>() / sites.len() as f64;
+        let furthest =
+            |from: Point| sites.iter().map(|site| (change(site) - from).norm()).fold(0.0, f64::max);
+        Ok(Some(Alignment {
+            homography,
+            inliers: agreeing.iter().map(|reading| reading.seen).collect(),
+            share: agreeing.len() as f32 / textured().count().max(2 * FEWEST_PATCHES) as f32,
+            likeness: *likenesses.select_nth_unstable_by(agreeing.len() / 2, f32::total_cmp).1,
+            moved: furthest(Point::zeros()),
+            bent: furthest(common),
+        }))
+    }
+}
+
+/// A patch that resembles the target.
+struct Reading {
+    seen: Observation,
+    /// The information scaled so that an error across the strongest edge counts in full.
+    metric: Matrix2<f64>,
+    likeness: f32,
+}
+
+impl Reading {
+    fn new(lens: &Lens, site: &Site, shift: &Shift, scale: f64) -> Self {
+        let [xx, xy, yy] = shift.information.map(f64::from);
+        let own =
+            Matrix2::new(xx, xy, xy, yy) + Matrix2::from_diagonal_element(1e-3 * (xx + yy) + 1e-6);
+        let spread = own.try_inverse().unwrap_or_default()
+            + Matrix2::from_diagonal_element(BEST_DEVIATION.powi(2));
+        let to = lens.undistort(site.centre + Point::from(shift.offset.map(f64::from)) * scale).0;
+        Self {
+            seen: Observation {
+                from: site.source,
+                to,
+                information: spread.try_inverse().unwrap_or_default() / (scale * scale),
+            },
+            metric: own / (own.trace() / 2.0 + ((xx - yy) / 2.0).hypot(xy)),
+            likeness: shift.likeness,
+        }
+    }
+
+    fn miss(&self, homography: &Homography) -> f64 {
+        let error = homography::apply(homography, self.seen.from) - self.seen.to;
+        error.dot(&(self.metric * error)).sqrt()
+    }
+}
+
+/// Reweighted least squares with Tukey's weights, under a limit that shrinks from the reach of the
+/// search to a few times the typical error.
+fn robust_fit(
+    guess: &Homography,
+    sites: &[Site],
+    readings: &[Reading],
+    reach: u32,
+    scale: f64,
+) -> Option<Homography> {
+    if readings.len() < FEWEST_PATCHES / 2 {
+        return None;
+    }
+    // Faint ties to the guess keep a few patches from deciding all eight unknowns.
+    let tie = |site: &Site| {
+        Observation::new(site.source, homography::apply(guess, site.source), 0.01 / (scale * scale))
+    };
+    let mut observations: Vec<_> = sites.iter().step_by((sites.len() / 8) | 1).map(tie).collect();
+    let (ties, mut homography, mut limit) =
+        (observations.len(), *guess, 3.0 * f64::from(reach) * scale);
+    let mut settled = 0;
+    while settled < 2 {
+        let misses: Vec<_> = readings.iter().map(|reading| reading.miss(&homography)).collect();
+        let mut sorted = misses.clone();
+        let typical = *sorted.select_nth_unstable_by(misses.len() / 2, f64::total_cmp).1;
+        let floor = (6.0 * typical).clamp(0.5 * scale, 1.5 * scale);
+        limit = (0.6 * limit).min(6.0 * typical).max(floor);
+        settled += usize::from(limit <= 1.5 * scale);
+        observations.truncate(ties);
+        for (reading, miss) in readings.iter().zip(misses).filter(|&(_, miss)| miss < limit) {
+            // While the limit is wide, a sharp patch in the wrong place must not outvote the rest.
+            let information = if settled > 0 {
+                reading.seen.information
+            } else {
+                reading.metric / (scale * scale)
+            };
+            observations.push(Observation {
+                information: information * (1.0 - (miss / limit).powi(2)).powi(2),
+                ..reading.seen
+            });
+        }
+        homography = homography::fit(&observations)?;
+    }
+    Some(homography)
+}
