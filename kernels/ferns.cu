@@ -12,8 +12,8 @@ struct Pattern {
     float points[2][POINTS], spokes[2][SPOKES];
 };
 
-struct Landmark {
-    float place[2], arrow[2];
+struct Class {
+    float place[2], arrow[2], slant[2][2];
 };
 
 struct View {
@@ -72,12 +72,12 @@ DEVICE u32 leaf_of(const Shape& shape, const u16* __restrict__ tests, u32 fern,
 
 // Counts the leaves that each view of class `first` + blockIdx.y reaches, two counts to a word.
 KERNEL void count_leaves(Pyramid picture, int top, Shape shape, const Pattern* __restrict__ pattern,
-                         const u16* __restrict__ tests, const Landmark* __restrict__ classes,
+                         const u16* __restrict__ tests, const Class* __restrict__ classes,
                          const View* __restrict__ views, u32 first, u32* __restrict__ counts) {
     __shared__ float all_values[PATCHES_IN_BLOCK][POINTS];
     const u32 number = blockIdx.x * PATCHES_IN_BLOCK + threadIdx.y;
     if (number >= shape.views) return;
-    const Landmark own = classes[first + blockIdx.y];
+    const Class own = classes[first + blockIdx.y];
     const View view = views[number];
     const u32 seed = hash((first + blockIdx.y) * shape.views + number);
 
@@ -85,12 +85,15 @@ KERNEL void count_leaves(Pyramid picture, int top, Shape shape, const Pattern* _
     const int index = clamp((__float_as_int(scale * view.blur * 1.25f) >> 23) - 127, 0, top);
     const Level level = pick(picture.levels, index);
     const float shrink = 1.0f / float(1 << index), unit = scale * shrink;
-    const Site site = {(own.place[0] + 0.5f) * shrink - 0.5f + view.offset[0] * unit,
-                       (own.place[1] + 0.5f) * shrink - 0.5f + view.offset[1] * unit,
-                       {view.axes[0][0] * unit, view.axes[0][1] * unit},
-                       {view.axes[1][0] * unit, view.axes[1][1] * unit}};
+    const auto slanted = [&](const float (&step)[2], int axis) {
+        return (step[0] * own.slant[0][axis] + step[1] * own.slant[1][axis]) * unit;
+    };
+    const Site site = {(own.place[0] + 0.5f) * shrink - 0.5f + slanted(view.offset, 0),
+                       (own.place[1] + 0.5f) * shrink - 0.5f + slanted(view.offset, 1),
+                       {slanted(view.axes[0], 0), slanted(view.axes[0], 1)},
+                       {slanted(view.axes[1], 0), slanted(view.axes[1], 1)}};
+    const float i = slanted(view.smear, 0), j = slanted(view.smear, 1);
     const auto worn = [&](float x, float y, int point) {
-        const float i = view.smear[0] * unit, j = view.smear[1] * unit;
         const float sum = sample_clamped(level, x - i, y - j) + sample_clamped(level, x + i, y + j);
         const bool inside = x >= -0.5f && y >= -0.5f && x < float(level.width) - 0.5f &&
                             y < float(level.height) - 0.5f;

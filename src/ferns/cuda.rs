@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::patch::{PATTERN, Pattern};
 use super::views::View;
-use super::{BATCH, Ferns, Lesson, Shape, Verdict};
+use super::{BATCH, Class, Ferns, Lesson, Shape, Verdict};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, Stream, ptx};
-use crate::features::{Landmark, hessian};
+use crate::features::hessian;
 use crate::pyramid::{DevicePyramid, Pyramid, UploadedPyramid};
 
 const PATCHES_IN_BLOCK: usize = 8;
@@ -19,7 +19,7 @@ pub(crate) struct Trainer {
     stream: Stream,
     picture: UploadedPyramid,
     pattern: DeviceBuffer<Pattern>,
-    classes: Mirrored<Landmark>,
+    classes: Mirrored<Class>,
     tests: Mirrored<[u8; 2]>,
     views: Mirrored<View>,
     /// For a batch of classes, which keeps them in the cache; two leaves to a word.

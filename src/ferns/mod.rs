@@ -62,8 +62,18 @@ impl Shape {
 
     /// The count that a leaf starts from, as its inverse.
     fn sharpness(&self) -> f32 {
-        (1 << self.tests) as f32 / self.views as f32 * 2.0
+        (1 << self.tests) as f32 / self.views as f32 * 4.0
     }
+}
+
+/// A keypoint to learn. `kernels/ferns.cu` mirrors it.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Class {
+    pub landmark: Landmark,
+    /// The slant from which it was detected: the steps in the picture for a step across and down in
+    /// that view, scaled to keep areas.
+    pub slant: [[f32; 2]; 2],
 }
 
 /// A trained model.
@@ -89,14 +99,14 @@ pub(crate) struct Verdict {
 /// Everything that training needs but the picture.
 pub(crate) struct Lesson {
     shape: Shape,
-    classes: Vec<Landmark>,
+    classes: Vec<Class>,
     tests: Vec<[u8; 2]>,
     views: Vec<View>,
 }
 
 impl Lesson {
     /// The shape's number of classes is replaced by that of `classes`.
-    pub fn new(classes: Vec<Landmark>, shape: Shape) -> Self {
+    pub fn new(classes: Vec<Class>, shape: Shape) -> Self {
         let mut rng = Rng::with_seed(1);
         let tests = (0..shape.ferns * shape.tests).map(|_| patch::random_test(&mut rng)).collect();
         let views = (0..shape.views).map(|_| View::random(&mut rng)).collect();
@@ -111,7 +121,12 @@ impl Lesson {
                 Trainer::new(gpu, self.shape, picture)?.train(&self, picture)?.to_vec()
             }
         };
-        Ok(Ferns { shape: self.shape, classes: self.classes, tests: self.tests, table })
+        Ok(self.into_model(table))
+    }
+
+    fn into_model(self, table: Vec<u8>) -> Ferns {
+        let classes = self.classes.iter().map(|class| class.landmark).collect();
+        Ferns { shape: self.shape, classes, tests: self.tests, table }
     }
 
     fn site(&self, class: usize, view: usize, top: usize) -> Site {

@@ -15,7 +15,7 @@ pub const POINTS: usize = 256;
 /// Points whose difference from their opposites gives the orientation.
 pub const SPOKES: usize = 32;
 /// In units of the keypoint's scale.
-const RADIUS: f64 = 9.0;
+const RADIUS: f64 = 11.0;
 const SPOKE_RADIUS: f64 = 5.0;
 
 /// Across and down, in units of the keypoint's scale. `kernels/ferns.cu` mirrors it.
@@ -41,7 +41,7 @@ pub static PATTERN: LazyLock<Pattern> = LazyLock::new(|| {
     Pattern { points: spiral(RADIUS, 0.6, golden), spokes: spiral(SPOKE_RADIUS, 0.6, golden / 2.0) }
 });
 
-/// Two points that are far enough apart to differ.
+/// Two points that are far enough apart to differ, and near enough to share their light.
 pub fn random_test(rng: &mut Rng) -> [u8; 2] {
     loop {
         let pair = [rng.u8(..), rng.u8(..)];
@@ -49,7 +49,7 @@ pub fn random_test(rng: &mut Rng) -> [u8; 2] {
             .points
             .each_ref()
             .map(|axis| axis[usize::from(pair[0])] - axis[usize::from(pair[1])]);
-        if x * x + y * y > 4.0 {
+        if x * x + y * y > 4.0 && x * x + y * y < 64.0 {
             return pair;
         }
     }

@@ -1,4 +1,4 @@
-use super::{Classifier, Ferns, Lesson, Shape, Trainer, classify, cpu, direction_in, reference};
+use super::{Class, Classifier, Lesson, Shape, Trainer, classify, cpu, direction_in, reference};
 use crate::backend::cpu::Simd;
 use crate::features::{Keypoint, hessian};
 use crate::frame::{Format, Frame, PixelFormat};
@@ -15,8 +15,10 @@ fn detected(frame: &Frame, most: usize) -> (Pyramid, Vec<Keypoint>) {
 }
 
 fn lesson(pyramid: &Pyramid, keypoints: &[Keypoint], [ferns, tests, views]: [u32; 3]) -> Lesson {
-    let classes =
-        keypoints.iter().map(|keypoint| direction_in(Simd::available()[0], pyramid, keypoint));
+    let classes = keypoints.iter().map(|keypoint| Class {
+        landmark: direction_in(Simd::available()[0], pyramid, keypoint),
+        slant: [[1.1, 0.05], [0.05, 0.91]],
+    });
     Lesson::new(classes.collect(), Shape { classes: 0, ferns, tests, views })
 }
 
@@ -40,8 +42,7 @@ fn versions_agree() {
             },
         );
 
-        let ferns =
-            Ferns { shape: lesson.shape, classes: lesson.classes, tests: lesson.tests, table };
+        let ferns = lesson.into_model(table);
         let verdicts: Vec<_> = keypoints
             .iter()
             .map(|keypoint| reference::classify(&ferns, &pyramid, keypoint))

@@ -3,12 +3,12 @@
 use bytemuck::{Pod, Zeroable};
 use fastrand::Rng;
 
+use super::Class;
 use super::patch::{Site, Wear};
-use crate::features::Landmark;
 use crate::math::{exp2, hash};
 
-/// The strongest foreshortening, in doublings: a view from 70 degrees.
-const STEEPEST: f32 = 1.55;
+/// The strongest foreshortening, in doublings: a view from 62 degrees.
+const STEEPEST: f32 = 1.1;
 
 /// Lengths are in units of the keypoint's scale. `kernels/ferns.cu` mirrors it.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -31,15 +31,12 @@ impl View {
         let [x, y] = std::iter::repeat_with(|| [bell(), bell()])
             .find(|[x, y]| (0.01..0.25).contains(&(x * x + y * y)))
             .unwrap_or([0.5, 0.0]);
-        let (xx, xy, yy) =
-            (x * x / (x * x + y * y), x * y / (x * x + y * y), y * y / (x * x + y * y));
-        let (scale, tilt) = (
-            exp2(0.4 * bell()),
-            exp2(0.5 * STEEPEST * bell().abs().sqrt() * bell().abs().sqrt().sqrt()),
-        );
+        let squared = x * x + y * y;
+        let (xx, xy, yy) = (x * x / squared, x * y / squared, y * y / squared);
+        let (scale, tilt) = (exp2(0.4 * bell()), exp2(2.0 * STEEPEST * squared));
         let (long, short) = (scale * tilt, scale / tilt);
         let mixed = (long - short) * xy;
-        let smear = 0.3 * long + bell().abs();
+        let smear = 0.3 + 0.7 * bell().abs();
         Self {
             axes: [[long * xx + short * yy, mixed], [mixed, long * yy + short * xx]],
             offset: [0.6 * bell(), 0.6 * bell()],
@@ -51,7 +48,7 @@ impl View {
 
     /// `top` is the coarsest level that may be read, and `number` seeds the noise.
     #[inline(always)]
-    pub fn site(&self, class: &Landmark, top: usize, number: u32) -> Site {
+    pub fn site(&self, Class { landmark: class, slant }: &Class, top: usize, number: u32) -> Site {
         let [x, y] = class.arrow;
         let scale = (x * x + y * y).sqrt();
         // As in a frame, a unit of the pattern spans from 0.8 to 1.6 pixels.
@@ -59,16 +56,14 @@ impl View {
             ((scale * self.blur * 1.25).to_bits() >> 23).saturating_sub(127).min(top as u32);
         let shrink = 1.0 / (1 << level) as f32;
         let unit = scale * shrink;
+        let slanted =
+            |[x, y]: [f32; 2]| [0, 1].map(|axis| (x * slant[0][axis] + y * slant[1][axis]) * unit);
         Site {
             level: level as usize,
             centre: [0, 1]
-                .map(|axis| (class.place[axis] + 0.5) * shrink - 0.5 + self.offset[axis] * unit),
-            axes: self.axes.map(|axis| axis.map(|step| step * unit)),
-            wear: Some(Wear {
-                smear: self.smear.map(|step| step * unit),
-                noise: self.noise,
-                seed: hash(number),
-            }),
+                .map(|axis| (class.place[axis] + 0.5) * shrink - 0.5 + slanted(self.offset)[axis]),
+            axes: self.axes.map(slanted),
+            wear: Some(Wear { smear: slanted(self.smear), noise: self.noise, seed: hash(number) }),
         }
     }
 }

@@ -18,7 +18,9 @@ const COARSE_PATCHES: usize = 80;
 const FINE_REACH: u32 = 3;
 /// Flatter patches of the target say nothing either way.
 const LEAST_TEXTURE: f32 = 1.5;
-const LEAST_LIKENESS: f32 = 0.6;
+const LEAST_LIKENESS: f32 = 0.55;
+/// The share of the textured patches in view that must agree.
+const LEAST_SHARE: f32 = 0.22;
 /// No patch is trusted beyond this deviation, in its level's pixels.
 const BEST_DEVIATION: f64 = 0.05;
 const FEWEST_PATCHES: usize = 10;
@@ -51,22 +53,22 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
     pub fn align(&mut self, guess: &Homography) -> Result<Option<Alignment>> {
         let Some((mut level, mut best)) = self.capture(guess)? else { return Ok(None) };
         let finest = self.layout(&best.homography).map_or(level, |layout| layout.finest());
-        let (mut stride, mut confirmed) = (2, false);
+        let (mut next, mut floor, mut confirmed) =
+            (level.saturating_sub(2), finest.min(level), false);
         loop {
-            let next = level.saturating_sub(stride).max(finest.min(level));
-            let finer = self.settle(&best.homography, next)?;
-            match finer.filter(|finer| finer.share >= (0.55 * best.share).max(0.2)) {
-                Some(finer) => (level, best, confirmed) = (next, finer, true),
-                None if level > next + 1 => stride = 1,
-                None => break,
+            next = next.max(floor);
+            let finer =
+                self.settle(&best.homography, next)?.filter(|finer| finer.share >= LEAST_SHARE);
+            confirmed |= finer.is_some();
+            match finer.filter(|finer| finer.share >= 0.5 * best.share) {
+                Some(finer) => (level, best, next) = (next, finer, next.saturating_sub(2)),
+                None => floor = next + 1,
             }
-            if level <= finest {
-                break;
+            if level <= floor {
+                // Smooth blobs line up by chance on one level, but not on two.
+                return Ok(Some(best).filter(|best| confirmed || best.share >= 0.6));
             }
         }
-        // Smooth blobs line up by chance on one level, but not on two.
-        let sure = if confirmed { best.share >= 0.25 } else { best.share >= 0.6 };
-        Ok(Some(best).filter(|_| sure))
     }
 
     fn layout(&self, homography: &Homography) -> Option<Layout<'_>> {
@@ -91,7 +93,7 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
                 break;
             }
         }
-        Ok(found.filter(|(_, pass)| pass.share >= 0.25))
+        Ok(found.filter(|(_, pass)| pass.share >= LEAST_SHARE))
     }
 
     fn settle(&mut self, guess: &Homography, level: usize) -> Result<Option<Alignment>> {

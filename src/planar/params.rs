@@ -33,20 +33,20 @@ parameters! {
         /// Whether every frame's keypoints and descriptors go into the results and the overlay.
         keypoints: bool = false, Kind::Switch;
         /// Ferns: the keypoints of a target that are learnt.
-        classes: u32 = 400, Kind::Count(16, MOST_POINTS);
+        classes: u32 = 640, Kind::Count(16, MOST_POINTS);
         /// Ferns: the synthetic views of each class. Training time grows with them.
-        views: u32 = 2000, Kind::Count(1, MOST_VIEWS);
+        views: u32 = 1200, Kind::Count(1, MOST_VIEWS);
         /// Ferns: the number of ferns.
         ferns: u32 = 40, Kind::Count(1, MOST_FERNS);
         /// Ferns: the comparisons in each fern. One more doubles the model's size.
-        tests: u32 = 10, Kind::Count(1, MOST_TESTS);
+        tests: u32 = 9, Kind::Count(1, MOST_TESTS);
         /// SURF: whether orientation is left out, which suits a camera that does not roll.
         upright: bool = false, Kind::Switch;
         /// SURF: whether descriptors have 128 values and not 64.
         extended: bool = false, Kind::Switch;
-        /// SURF: the foreshortenings at which a target is also described; 2 is a view from 60
+        /// SURF: the foreshortenings at which a target is also described; 2.6 is a view from 67
         /// degrees.
-        tilts: Vec<f32> = vec![2.0], Kind::Numbers(1.1, 6.0);
+        tilts: Vec<f32> = vec![2.6], Kind::Numbers(1.1, 6.0);
         /// SURF: a match's distance over the next best one's, above which it is ambiguous.
         ratio: f32 = 0.9, Kind::Number(0.1, 1.0);
         /// The camera's focal length, in pixel heights; 0 means unknown.

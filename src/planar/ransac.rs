@@ -11,8 +11,8 @@ use super::consensus::{FULL_VOTE, Hypothesis, Pair};
 use super::homography::{self, Homography, Observation, Point};
 use crate::features::Landmark;
 
-/// Draws that look for a compatible match before a hypothesis is given up.
-const TRIES: usize = 48;
+/// Hypotheses that start from the same match.
+const SIBLINGS: usize = 6;
 /// Hypotheses that are grown in a round.
 const FINALISTS: usize = 4;
 
@@ -35,14 +35,18 @@ impl Pair {
     }
 
     /// Whether both could be true of one view, which may be steep.
+    #[inline(always)]
     fn suits(&self, other: &Self) -> bool {
         let [own, theirs] = [self.change, other.change].map(Complex::from);
         let expected =
-            times((own + theirs) / 2.0, Complex::from(other.from) - Complex::from(self.from));
+            times((own + theirs) * 0.5, Complex::from(other.from) - Complex::from(self.from));
         let seen = Complex::from(other.to) - Complex::from(self.to);
-        (own - theirs).norm_squared() < 0.6 * own.norm_squared().min(theirs.norm_squared())
-            && (seen - expected).norm_squared() < 0.5 * expected.norm_squared()
-            && seen.norm_squared() > 9.0 * self.limit
+        let near = |a: Complex, b: Complex, limit: f32| {
+            (a - b).norm_squared().powi(2) < limit * a.norm_squared() * b.norm_squared()
+        };
+        near(own, theirs, 0.5)
+            & near(seen, expected, 0.25)
+            & (seen.norm_squared() > 4.0 * self.limit)
     }
 
     fn observation(&self, weight: f64) -> Observation {
@@ -64,17 +68,20 @@ impl Pair {
 
 /// Up to `count` hypotheses. `pairs` come best first, and the better are drawn more often.
 pub fn propose(pairs: &[Pair], count: usize, rng: &mut Rng) -> Vec<Hypothesis> {
-    let mut draw =
-        |pool: usize| &pairs[(rng.f32() * rng.f32() * pool.min(pairs.len()) as f32) as usize];
-    let one = |number: usize| {
-        let first = draw(16 + number);
-        let second = (0..TRIES).map(|at| draw(64 + 16 * at)).find(|pair| first.suits(pair))?;
-        let mut thirds = (0..TRIES)
-            .map(|at| draw(64 + 16 * at))
-            .filter(|pair| first.suits(pair) && second.suits(pair));
-        thirds.find_map(|third| through([first, second, third]))
-    };
-    (0..count * usize::from(pairs.len() >= 3)).filter_map(one).collect()
+    let (mut hypotheses, mut friends) = (Vec::with_capacity(count), Vec::<&Pair>::new());
+    let pool = &pairs[..pairs.len().min(4 * count)];
+    for first in pool.iter().take(count / SIBLINGS) {
+        friends.clear();
+        friends.extend(pool.iter().filter(|pair| first.suits(pair)));
+        let draw = |_| {
+            let [second, third] =
+                [(); 2].map(|()| friends[(rng.f32().powi(2) * friends.len() as f32) as usize]);
+            second.suits(third).then(|| through([first, second, third]))?
+        };
+        hypotheses
+            .extend((0..(2 * friends.len()).min(8 * SIBLINGS)).filter_map(draw).take(SIBLINGS));
+    }
+    hypotheses
 }
 
 fn through(pairs: [&Pair; 3]) -> Option<Hypothesis> {

@@ -9,26 +9,47 @@ use crate::backend::cpu::Simd;
 use crate::features::Landmark;
 #[cfg(feature = "surf")]
 use crate::features::surf::{self, Variant};
-use crate::ferns;
+use crate::ferns::{self, Class};
 use crate::pyramid::Pyramid;
 
 pub const FACE_ON: [f32; 3] = [1.0, 1.0, 0.0];
-const TRIAL_VIEWS: usize = 40;
+/// Classes for steep views come from this many sides, at this foreshortening.
+const SIDES: usize = 7;
+const STEEP: f32 = 2.7;
 
-/// The `count` keypoints that are detected again most often from other distances and sides.
-pub fn most_repeatable(simd: Simd, picture: &Pyramid, count: usize) -> Vec<Landmark> {
-    let View { pyramid, detector, .. } = View::new(simd, picture, FACE_ON, (4 * count).max(1500));
-    let candidates: Vec<_> = detector
-        .keypoints
-        .iter()
-        .map(|keypoint| ferns::direction_in(simd, &pyramid, keypoint))
-        .collect();
+/// A steep view has other blobs than a face-on one, so two in five classes come from such views.
+pub fn classes(simd: Simd, picture: &Pyramid, count: usize) -> Vec<Class> {
+    let steep = |side: usize| {
+        most_repeatable(
+            simd,
+            picture,
+            [0.8, STEEP, PI * side as f32 / SIDES as f32],
+            2 * count / 5 / SIDES,
+            4,
+        )
+    };
+    let steep: Vec<_> = (0..SIDES).into_par_iter().flat_map_iter(steep).collect();
+    [most_repeatable(simd, picture, FACE_ON, count - steep.len(), 32), steep].concat()
+}
+
+/// The `count` keypoints of a view that are detected again most often in `trials` views around it.
+fn most_repeatable(
+    simd: Simd,
+    picture: &Pyramid,
+    pose: [f32; 3],
+    count: usize,
+    trials: usize,
+) -> Vec<Class> {
+    let home = View::new(simd, picture, pose, 4 * count + 1);
+    let (picture, keypoints) = (&home.pyramid, &home.detector.keypoints);
+    let candidates: Vec<_> =
+        keypoints.iter().map(|keypoint| ferns::direction_in(simd, picture, keypoint)).collect();
     let scales: Vec<_> = candidates.iter().map(Landmark::scale).collect();
     let trial = |number: usize| {
         // Multiples of irrational numbers cover the three ranges evenly.
         let [distance, tilt, angle] = [0.819_172_5, 0.671_043_6, 0.549_700_5]
             .map(|step: f32| (0.5 + step * number as f32).fract());
-        let (scale, tilt) = ((-1.8 * distance).exp2(), 1.0 + 1.2 * tilt * tilt);
+        let (scale, tilt) = ((-1.8 * distance / pose[1]).exp2(), 1.0 + 0.8 * tilt * tilt);
         let view = View::new(
             simd,
             picture,
@@ -49,10 +70,12 @@ pub fn most_repeatable(simd: Simd, picture: &Pyramid, count: usize) -> Vec<Landm
             .collect::<Vec<_>>()
     };
     let mut ranked: Vec<_> = candidates.iter().map(|&candidate| (0, candidate)).collect();
-    let repeats: Vec<_> = (0..TRIAL_VIEWS).into_par_iter().flat_map_iter(trial).collect();
+    let repeats: Vec<_> = (0..trials).into_par_iter().flat_map_iter(trial).collect();
     repeats.into_iter().for_each(|at| ranked[at].0 -= 1);
     ranked.sort_by_key(|&(misses, _)| misses);
-    ranked.into_iter().take(count).map(|(_, candidate)| candidate).collect()
+    let class =
+        |(_, candidate)| Class { landmark: home.in_picture(candidate), slant: home.slant() };
+    ranked.into_iter().take(count).map(class).collect()
 }
 
 /// Keypoints and their descriptors, face on and, for each of `tilts`, from all round.

@@ -114,7 +114,7 @@ impl Target {
             }
             (_, Some(ferns)) => Memory::Ferns(ferns),
             (_, None) => {
-                let classes = study::most_repeatable(simd, &picture, params.classes as usize);
+                let classes = study::classes(simd, &picture, params.classes as usize);
                 Memory::Ferns(Lesson::new(classes, params.shape()).train(device, &picture)?)
             }
         };

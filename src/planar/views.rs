@@ -76,6 +76,11 @@ impl View {
         })
     }
 
+    /// The steps in the picture for a step across and down, scaled to keep areas.
+    pub fn slant(&self) -> [[f32; 2]; 2] {
+        (self.back / self.back.determinant().sqrt()).into()
+    }
+
     pub fn in_picture(&self, landmark: Landmark) -> Landmark {
         let scale = landmark.scale() * self.back.determinant().sqrt();
         Landmark {
