@@ -2,8 +2,18 @@
 #include "picture.cuh"
 #include "pyramid.cuh"
 
+// A hue, as a unit vector of B - Y and R - Y; zeros ask for luma.
+struct Key {
+    float along, across;
+};
+
+DEVICE float keyed(Yuv pixel, Key key) {
+    return 1.5f * (pixel.u * key.along + pixel.v * key.across -
+                   fabsf(pixel.v * key.along - pixel.u * key.across));
+}
+
 // A block of 32 x 8 threads takes 64 x 64 pixels down to one.
-KERNEL void build_pyramid(Picture source, Pyramid pyramid) {
+KERNEL void build_pyramid(Picture source, Pyramid pyramid, Key key) {
     constexpr int SIDE = 64, THREADS = 256;
     __shared__ u8 tiles[2][SIDE][SIDE];
     const auto put = [&](int level, int at, u8 value) {
@@ -13,18 +23,25 @@ KERNEL void build_pyramid(Picture source, Pyramid pyramid) {
         tiles[level % 2][j][i] = value;
         if (x < own.width && y < own.height) own.pixels[y * own.width + x] = value;
     };
-    specialised(source, [&](const Picture& in) {
-        float luma[SIDE * SIDE / THREADS];
+    const auto fill = [&](auto value) {
+        float values[SIDE * SIDE / THREADS];
 #pragma unroll
         for (int step = 0; step < SIDE * SIDE / THREADS; step++) {
             const int at = step * THREADS + thread_in_block();
-            luma[step] = load_luma(in, min(int(blockIdx.x) * SIDE + at % SIDE, in.width - 1),
-                                   min(int(blockIdx.y) * SIDE + at / SIDE, in.height - 1));
+            values[step] = value(min(int(blockIdx.x) * SIDE + at % SIDE, source.width - 1),
+                                 min(int(blockIdx.y) * SIDE + at / SIDE, source.height - 1));
         }
 #pragma unroll
         for (int step = 0; step < SIDE * SIDE / THREADS; step++)
-            put(0, step * THREADS + thread_in_block(), quantise(luma[step] * 255.0f, 255.0f));
-    });
+            put(0, step * THREADS + thread_in_block(), quantise(values[step] * 255.0f, 255.0f));
+    };
+    if (key.along != 0.0f || key.across != 0.0f)
+        fill([&](int x, int y) { return keyed(load_pixel(source, x, y), key); });
+    else
+        specialised(source, [&](const Picture& in) {
+            fill([&](int x, int y) { return load_luma(in, x, y); });
+        });
+
 #pragma unroll
     for (int level = 1; level < LEVELS; level++) {
         __syncthreads();

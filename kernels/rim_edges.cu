@@ -1,17 +1,41 @@
 // Sub-pixel edges along rays across a guessed outline (src/probe/edges).
 #include "pyramid.cuh"
 
-constexpr int RAYS = 128, DEPTH = 6, SAMPLES = 64, RAYS_IN_BLOCK = 4;
-constexpr float SPACING = 0.7f, STRAND_GAP = 1.2f, FAINTEST = 0.5f;
+constexpr int RAYS = 128, DEPTH = 6, SAMPLES = 64, FLANK = 12, RAYS_IN_BLOCK = 4;
+constexpr float STRAND_GAP = 1.2f, FAINTEST = 0.5f;
 
 struct Ring {
     float centre[2], shape[4], radius;
-    int level, span[2];
+    int level;
+    float spacing;
+    int fine, span[2];
 };
 
 struct Edges {
-    float offsets[DEPTH][RAYS], strengths[DEPTH][RAYS], visible[RAYS];
+    float offsets[DEPTH][RAYS], strengths[DEPTH][RAYS], onsets[DEPTH][RAYS], shades[RAYS];
 };
+
+DEVICE float offset_of(const Ring& ring, int sample) {
+    return float(sample - SAMPLES / 2) * ring.spacing;
+}
+
+// What peaks at an edge: the slope, in linear light for a fine ring.
+DEVICE float steepness(const Ring& ring, const float* sums, int at) {
+    const auto light = [&](int i) { return sums[i] * (ring.fine ? sums[i] : 1.0f); };
+    return fabsf(2.0f * (light(at + 1) - light(at - 1)) + (light(at + 2) - light(at - 2)));
+}
+
+// Where the edge at a sample has fallen to a third of its steepness.
+DEVICE float onset(const Ring& ring, const float* sums, int peak) {
+    const float bloom = sums[peak - 4] > 3.0f * 250.0f ? 0.3f : 0.0f;
+    const float floor = 0.35f * steepness(ring, sums, peak);
+    for (int at = peak + 1; at < peak + FLANK; at++) {
+        const float before = steepness(ring, sums, at - 1), here = steepness(ring, sums, at);
+        if (here < floor)
+            return offset_of(ring, at) - ring.spacing * (floor - here) / (before - here) - bloom;
+    }
+    return offset_of(ring, peak + FLANK);
+}
 
 // A thread for each sample of each ray of ring blockIdx.y.
 KERNEL void find_edges(Pyramid pyramid, const Ring* __restrict__ rings,
@@ -23,7 +47,7 @@ KERNEL void find_edges(Pyramid pyramid, const Ring* __restrict__ rings,
     const Ring ring = rings[blockIdx.y];
     Edges& edges = all_edges[blockIdx.y];
     const int at = threadIdx.x, ray = blockIdx.x * RAYS_IN_BLOCK + threadIdx.y;
-    float offset = float(at - SAMPLES / 2) * SPACING;
+    float offset = offset_of(ring, at);
 
     float strands[3];
 #pragma unroll
@@ -39,22 +63,21 @@ KERNEL void find_edges(Pyramid pyramid, const Ring* __restrict__ rings,
     }
     const float sum = sums[at] = strands[0] + strands[1] + strands[2];
     across[at] = strands[2] - strands[0];
-    if (at == SAMPLES / 2) edges.visible[ray] = sum == sum;
+    if (at == SAMPLES / 2) edges.shades[ray] = sum == sum ? sum * (1.0f / 3.0f) : -1.0f;
     __syncthreads();
 
     float strength = 0.0f;
     if (at >= ring.span[0] && at <= ring.span[1]) {
-        const auto slope = [&](int i) {
-            return (2.0f * (sums[i + 1] - sums[i - 1]) + (sums[i + 2] - sums[i - 2])) *
-                   (1.0f / (24.0f * SPACING));
-        };
-        const float before = fabsf(slope(at - 1)), here = fabsf(slope(at));
-        const float after = fabsf(slope(at + 1));
+        const float slope = (2.0f * (sums[at + 1] - sums[at - 1]) + (sums[at + 2] - sums[at - 2])) *
+                            (1.0f / (24.0f * ring.spacing));
+        const float before = steepness(ring, sums, at - 1), here = steepness(ring, sums, at),
+                    after = steepness(ring, sums, at + 1);
         const float tilt =
             fabsf(across[at - 1] + across[at] + across[at + 1]) * (1.0f / (6.0f * STRAND_GAP));
-        if (here > FAINTEST && here > before && here >= after && tilt < 0.4f * here) {
-            offset += 0.5f * SPACING * (after - before) / (2.0f * here - before - after);
-            strength = slope(at);
+        if (fabsf(slope) > FAINTEST && here > before && here >= after &&
+            tilt < 0.4f * fabsf(slope)) {
+            offset += 0.5f * ring.spacing * (after - before) / (2.0f * here - before - after);
+            strength = slope;
         }
     }
     const float own = strengths[at] = fabsf(strength);
@@ -67,4 +90,5 @@ KERNEL void find_edges(Pyramid pyramid, const Ring* __restrict__ rings,
     if (rank >= DEPTH) return;
     edges.offsets[rank][ray] = own > 0.0f ? offset : 0.0f;
     edges.strengths[rank][ray] = strength;
+    edges.onsets[rank][ray] = own > 0.0f && ring.fine ? onset(ring, sums, at) : 0.0f;
 }

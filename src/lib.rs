@@ -53,4 +53,4 @@ pub use features::Feature;
 pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
 pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
-pub use probe::{Probe, ProbeParams};
+pub use probe::{Mirroring, Probe, ProbeParams, ProbeSearch};

@@ -32,6 +32,8 @@ pub enum Kind {
     Numbers(f32, f32),
     /// One of some names, each with its description.
     Choice(&'static [(&'static str, &'static str)]),
+    /// A colour's name or its `#RRGGBB`, or nothing.
+    Colour,
     /// A file's path, or nothing.
     Path,
     /// Any number of files' paths.
@@ -60,7 +62,7 @@ impl Kind {
                     word.trim_matches(['[', ']']).split([',', ' ']).filter(|item| !item.is_empty());
                 items.map(str::parse).collect::<Result<_, _>>().ok().map(Value::Numbers)
             }
-            Self::Choice(_) => Some(Value::Text(word.clone())),
+            Self::Choice(_) | Self::Colour => Some(Value::Text(word.clone())),
             Self::Path => Some(Value::Text(text.to_owned())),
             Self::Paths => Some(Value::Texts(vec![text.to_owned()])),
         };
@@ -88,9 +90,24 @@ impl Kind {
             (Self::Choice(choices), Value::Text(text)) => {
                 choices.iter().any(|(name, _)| name == text)
             }
+            (Self::Colour, Value::Text(text)) => text.is_empty() || colour(text).is_some(),
             _ => false,
         }
     }
+}
+
+/// The red, green and blue of a [`Kind::Colour`], from 0 to 1.
+pub(crate) fn colour(text: &str) -> Option<[f32; 3]> {
+    let digits = match text {
+        "green" => "28b446",
+        "blue" => "1e50c8",
+        "red" => "d22828",
+        _ => {
+            text.strip_prefix('#').filter(|digits| digits.len() == 6 && !digits.starts_with('+'))?
+        }
+    };
+    let [_, red, green, blue] = u32::from_str_radix(digits, 16).ok()?.to_be_bytes();
+    Some([red, green, blue].map(|code| f32::from(code) / 255.0))
 }
 
 impl fmt::Display for Kind {
@@ -106,6 +123,7 @@ impl fmt::Display for Kind {
                 let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
                 write!(formatter, "one of {}", names.join(", "))
             }
+            Self::Colour => write!(formatter, "green, blue, red or #RRGGBB"),
             Self::Path => write!(formatter, "a file's path"),
             Self::Paths => write!(formatter, "a list of paths"),
         }

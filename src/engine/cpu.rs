@@ -9,7 +9,8 @@ use crate::backend::{Lease, Pool, Processor};
 use crate::enhance::{self, CpuEnhancer, measure};
 use crate::frame::View;
 use crate::overlay::{self, Shape};
-use crate::pyramid::Pyramid;
+use crate::probe::Pyramids;
+use crate::pyramid::{Key, Pyramid};
 use crate::{Format, Frame, Layout, Result, planar, probe};
 
 pub(super) struct CpuSlot {
@@ -21,7 +22,7 @@ pub(super) struct CpuSlot {
     input: Option<Frame>,
     /// The picture, once a step has changed it. Until then the input stands for it.
     changed: Option<Lease>,
-    pyramid: Option<Pyramid>,
+    pyramids: Vec<(Pyramid, Option<Key>)>,
     marked: Instant,
     outcome: Outcome,
 }
@@ -37,7 +38,7 @@ pub(super) fn parts(simd: Simd, format: &Format, job: &Job) -> Parts<CpuSlot> {
         measure: settings.enhance.measure,
         input: None,
         changed: None,
-        pyramid: job.tracks().then(|| Pyramid::new(format)),
+        pyramids: job.pyramid_keys(format).map(|key| (Pyramid::new(format), key)).collect(),
         marked: Instant::now(),
         outcome: Outcome::default(),
     };
@@ -91,15 +92,21 @@ impl Slot for CpuSlot {
         self.mark(Some(Stage::Enhance))
     }
 
-    fn build_pyramid(&mut self) -> Result<()> {
-        let pyramid = self.pyramid.as_mut().expect("a job that tracks has pyramids");
+    fn build_pyramids(&mut self) -> Result<()> {
         let view = current(&self.input, self.changed.as_ref())?;
-        rayon::scope(|_| pyramid.build(self.simd, &view));
+        rayon::scope(|_| {
+            self.pyramids
+                .iter_mut()
+                .for_each(|(pyramid, key)| pyramid.build(self.simd, &view, *key))
+        });
         Ok(())
     }
 
-    fn pyramid(&self) -> &Pyramid {
-        self.pyramid.as_ref().expect("a job that tracks has pyramids")
+    fn pyramids(&self) -> Pyramids<'_, Self::Pyramid> {
+        Pyramids {
+            luma: &self.pyramids[0].0,
+            key: self.pyramids.get(1).map(|(pyramid, _)| pyramid),
+        }
     }
 
     fn draw(&mut self, shapes: &[Shape], atlas: &[u8]) -> Result<()> {

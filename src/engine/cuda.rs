@@ -9,7 +9,8 @@ use crate::backend::cuda::{DeviceFrame, Event, Gpu, Graph, Stream};
 use crate::backend::{Lease, Pool, Processor};
 use crate::enhance::{self, CudaEnhancer, measure};
 use crate::overlay::{self, Shape};
-use crate::pyramid::DevicePyramid;
+use crate::probe::Pyramids;
+use crate::pyramid::{DevicePyramid, Key};
 use crate::{Format, Frame, Layout, Result, planar, probe};
 
 /// Enough for the start and end of every stage.
@@ -37,7 +38,7 @@ pub(super) struct CudaSlot {
     graphs: Option<[Graph; 2]>,
     source: DeviceFrame,
     enhanced: Option<DeviceFrame>,
-    pyramid: Option<DevicePyramid>,
+    pyramids: Vec<(DevicePyramid, Option<Key>)>,
     painter: Option<overlay::Cuda>,
     meters: Option<[measure::Cuda; 2]>,
     pool: Option<Pool>,
@@ -76,7 +77,10 @@ pub(super) fn parts(
             graphs: graphs.transpose()?,
             source,
             enhanced,
-            pyramid: job.tracks().then(|| DevicePyramid::new(gpu, format, &stream)).transpose()?,
+            pyramids: job
+                .pyramid_keys(format)
+                .map(|key| Ok((DevicePyramid::new(gpu, format, &stream)?, key)))
+                .collect::<Result<_>>()?,
             painter: atlas.map(|atlas| overlay::Cuda::new(gpu, atlas)).transpose()?,
             meters: if job.enhances() && settings.enhance.measure {
                 Some([meter()?, meter()?])
@@ -163,12 +167,15 @@ impl Slot for CudaSlot {
         self.mark(Some(Stage::Enhance))
     }
 
-    fn build_pyramid(&mut self) -> Result<()> {
-        self.pyramid().build(self.picture())
+    fn build_pyramids(&mut self) -> Result<()> {
+        self.pyramids.iter().try_for_each(|(pyramid, key)| pyramid.build(self.picture(), *key))
     }
 
-    fn pyramid(&self) -> &DevicePyramid {
-        self.pyramid.as_ref().expect("a job that tracks has pyramids")
+    fn pyramids(&self) -> Pyramids<'_, Self::Pyramid> {
+        Pyramids {
+            luma: &self.pyramids[0].0,
+            key: self.pyramids.get(1).map(|(pyramid, _)| pyramid),
+        }
     }
 
     fn draw(&mut self, shapes: &[Shape], _: &[u8]) -> Result<()> {

@@ -21,6 +21,7 @@ pub use timing::{Stage, StageTimes};
 use crate::enhance::Mask;
 use crate::overlay::Pin;
 use crate::planar::Target;
+use crate::pyramid::Key;
 use crate::{Backend, Device, Feature, Format, Frame, Measures, Probe, Result, Sighting};
 
 /// A frame that has been through every stage.
@@ -37,6 +38,8 @@ pub struct Finished {
     pub targets: Vec<Sighting>,
     /// The frame's keypoints, if `match.keypoints` is on.
     pub keypoints: Vec<Feature>,
+    /// The exhaustive search's best sum for each centre, if `probe.accumulator` is on.
+    pub accumulator: Option<Frame>,
     /// How long each stage took.
     pub times: StageTimes,
     /// Luma's statistics before and after enhancement, if `enhance.measure` is on.
@@ -60,6 +63,12 @@ impl Job {
 
     fn matches(&self) -> bool {
         !self.targets.is_empty() || self.settings.matching.keypoints
+    }
+
+    /// What each of a slot's pyramids holds: luma, and then a flange's key.
+    fn pyramid_keys(&self, format: &Format) -> impl Iterator<Item = Option<Key>> {
+        let key = self.settings.probe.key(format).filter(|_| self.settings.probe.enabled);
+        self.tracks().then_some(None).into_iter().chain(key.map(Some))
     }
 
     fn tracks(&self) -> bool {

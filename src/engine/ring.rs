@@ -149,7 +149,8 @@ impl<S: Slot> AnyRing for Ring<S> {
         let Some(Queued { mut slot, number, found }) = self.queued.pop_front() else {
             return Ok(None);
         };
-        let (Found { probes, targets, keypoints }, outcome) = (found?, slot.collect()?);
+        let (Found { probes, targets, keypoints, accumulator }, outcome) =
+            (found?, slot.collect()?);
         self.free.push(slot);
         self.in_flight -= 1;
         if let Some(panel) = &self.panel {
@@ -162,6 +163,7 @@ impl<S: Slot> AnyRing for Ring<S> {
             probes,
             targets,
             keypoints,
+            accumulator,
             times: outcome.times,
             measures,
         }))

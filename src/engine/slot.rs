@@ -3,6 +3,7 @@
 use super::{Stage, StageTimes};
 use crate::enhance::measure::Histogram;
 use crate::overlay::Shape;
+use crate::probe::Pyramids;
 use crate::{Frame, Result, planar, probe};
 
 /// A step may only queue its work. Steps of one slot run in order, and `collect` waits for all.
@@ -18,9 +19,8 @@ pub(super) trait Slot: Send + Sized + 'static {
     /// Runs after the previous frame's enhancement, whichever slot that is in.
     fn enhance(&mut self, enhancer: &mut Self::Enhancer) -> Result<()>;
 
-    fn build_pyramid(&mut self) -> Result<()>;
-
-    fn pyramid(&self) -> &Self::Pyramid;
+    fn build_pyramids(&mut self) -> Result<()>;
+    fn pyramids(&self) -> Pyramids<'_, Self::Pyramid>;
 
     fn draw(&mut self, shapes: &[Shape], atlas: &[u8]) -> Result<()>;
 

@@ -7,13 +7,14 @@ use super::{Stage, StageTimes};
 use crate::overlay::Designer;
 use crate::planar::Matcher;
 use crate::probe::Tracker;
-use crate::{Feature, Probe, Result, Sighting};
+use crate::{Feature, Frame, Probe, Result, Sighting};
 
 #[derive(Default)]
 pub(super) struct Found {
     pub probes: Vec<Probe>,
     pub targets: Vec<Sighting>,
     pub keypoints: Vec<Feature>,
+    pub accumulator: Option<Frame>,
 }
 
 pub(super) struct Tail<S: Slot> {
@@ -33,14 +34,15 @@ impl<S: Slot> Tail<S> {
             slot.mark(None)?;
         }
         if self.tracker.is_some() || self.matcher.is_some() {
-            slot.build_pyramid()?;
+            slot.build_pyramids()?;
         }
         if let Some(tracker) = &mut self.tracker {
-            found.probes = tracker.advance(slot.pyramid(), number)?;
+            found.probes = tracker.advance(&slot.pyramids(), number)?;
+            found.accumulator = tracker.accumulator()?;
             slot.mark(Some(Stage::Probe))?;
         }
         if let Some(matcher) = &mut self.matcher {
-            (found.targets, found.keypoints) = matcher.advance(slot.pyramid(), number)?;
+            (found.targets, found.keypoints) = matcher.advance(slot.pyramids().luma, number)?;
             slot.mark(Some(Stage::Match))?;
         }
         if let Some(designer) = &mut self.designer {

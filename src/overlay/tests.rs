@@ -28,6 +28,8 @@ fn versions_agree() {
         axes: [36.0, 18.0],
         angle: 70.0,
         confidence: 1.0,
+        flange_radius: None,
+        clear: 1.0,
     };
     let corners = [[70.2, 30.0], [400.0, -20.0], [120.0, 66.6], [-5.0, 64.0]];
     let target = Sighting {

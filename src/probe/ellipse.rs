@@ -19,6 +19,33 @@ impl Ellipse {
         }
     }
 
+    /// With Fourier terms added to its outline, as shares of the radius.
+    pub fn changed(&self, [grow, x, y, along, across]: [f32; 5]) -> Self {
+        let change = Matrix2::new(1.0 + grow + along, across, across, 1.0 + grow - along);
+        Self { centre: self.centre + self.shape * Vector2::new(x, y), shape: self.shape * change }
+    }
+
+    pub fn scaled(&self, factor: f32) -> Self {
+        Self { shape: self.shape * factor, ..*self }
+    }
+
+    /// The last two such terms that make it from a circle, once pixels are square.
+    pub fn elongation(&self, aspect: f32) -> Vector2<f32> {
+        let shape =
+            Matrix2::new(aspect.sqrt(), 0.0, 0.0, 1.0 / aspect.sqrt()) * self.shape / self.radius();
+        let form = shape * shape.transpose();
+        Vector2::new(form.m11 - form.m22, 2.0 * form.m12) / 4.0
+    }
+
+    /// The ellipse with the given semi-axes, whose major one is `degrees` clockwise from +x.
+    pub fn from_axes(centre: [f32; 2], [major, minor]: [f32; 2], degrees: f32) -> Self {
+        let turn = nalgebra::Rotation2::new(degrees.to_radians()).into_inner();
+        Self {
+            centre: centre.into(),
+            shape: turn * Matrix2::new(major, 0.0, 0.0, minor) * turn.transpose(),
+        }
+    }
+
     /// The geometric mean of the semi-axes.
     pub fn radius(&self) -> f32 {
         self.shape.determinant().abs().sqrt()
@@ -43,6 +70,17 @@ impl Ellipse {
     /// Whether centres and radii each differ by less than a share of the radius.
     pub fn resembles(&self, other: &Self, share: f32) -> bool {
         self.reach(other.centre) < share && (other.radius() / self.radius() - 1.0).abs() < share
+    }
+
+    /// The first `count` that resemble no earlier one.
+    pub fn first_distinct(all: impl Iterator<Item = Self>, count: usize) -> Vec<Self> {
+        let mut kept: Vec<Self> = Vec::new();
+        for next in all.take(8 * count) {
+            if kept.len() < count && !kept.iter().any(|other| next.resembles(other, 0.2)) {
+                kept.push(next);
+            }
+        }
+        kept
     }
 
     /// Whether either holds the other's centre, as a ball holds what it reflects.

@@ -8,7 +8,7 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use nalgebra::{Matrix2, Matrix3, Matrix5, Vector2, Vector3, Vector5};
+use nalgebra::{Matrix3, Matrix5, SMatrix, SVector, Vector3, Vector5};
 
 use super::edges::{DEPTH, DIRECTIONS, Edges, RAYS, Ring};
 use super::ellipse::Ellipse;
@@ -16,7 +16,7 @@ use crate::backend::cpu::{Simd, vectorised};
 use crate::math::max;
 
 type Terms = Vector5<f32>;
-type PerRay = [f32; RAYS];
+pub(super) type PerRay = [f32; RAYS];
 
 /// Proposals come in rounds, so that a hopeless ring can be given up after the first.
 const ROUNDS: usize = 4;
@@ -27,7 +27,7 @@ const TOLERANCE: f32 = 1.1;
 /// An edge of this strength counts half.
 const WEAK: f32 = 1.2;
 
-static BASIS: LazyLock<[PerRay; 5]> = LazyLock::new(|| {
+pub(super) static BASIS: LazyLock<[PerRay; 5]> = LazyLock::new(|| {
     let [cos, sin] = *DIRECTIONS;
     let double = |term: fn(f32, f32) -> f32| std::array::from_fn(|ray| term(cos[ray], sin[ray]));
     [[1.0; RAYS], cos, sin, double(|c, s| c * c - s * s), double(|c, s| 2.0 * c * s)]
@@ -70,12 +70,23 @@ pub(super) struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(simd: Simd, guess: &'a Ellipse, ring: &'a Ring, edges: &'a Edges) -> Self {
+    /// With a `polarity` of 1 or -1, only edges count that are brighter or darker outside.
+    pub fn new(
+        simd: Simd,
+        guess: &'a Ellipse,
+        ring: &'a Ring,
+        edges: &'a Edges,
+        polarity: f32,
+    ) -> Self {
         let weights = edges.strengths.map(|row| {
-            row.map(|strength| strength * strength / (strength * strength + WEAK * WEAK))
+            row.map(|strength| {
+                f32::from(strength * polarity >= 0.0) * strength * strength
+                    / (strength * strength + WEAK * WEAK)
+            })
         });
         // A ball that is mostly out of the frame cannot be told from an arc.
-        let visible = edges.visible.iter().sum::<f32>().max(0.6 * RAYS as f32);
+        let visible = (edges.shades.iter().filter(|&&shade| shade >= 0.0).count() as f32)
+            .max(0.6 * RAYS as f32);
         let density =
             weights.iter().map(|row| dot(row, &BASIS[0])).sum::<f32>() / visible / ring.width();
         Self { simd, guess, ring, offsets: &edges.offsets, weights, visible, density }
@@ -111,9 +122,9 @@ impl<'a> Evidence<'a> {
             .max_by(|a, b| a.outline.radius().total_cmp(&b.outline.radius()))
     }
 
-    /// Settles a guess that is already within a pixel or two.
+    /// Settles a guess that is already within a few pixels.
     pub fn polish(&self, prior: Prior) -> Option<Fit> {
-        self.refine(Terms::zeros(), prior, &[2.0, 1.6, 1.3, 1.0, 1.0])
+        self.refine(Terms::zeros(), prior, &[3.0, 2.0, 1.6, 1.3, 1.0, 1.0])
     }
 
     fn propose(&self, rng: &mut Rng, prior: Prior) -> Option<Terms> {
@@ -157,12 +168,7 @@ impl<'a> Evidence<'a> {
             terms = normal.cholesky()?.solve(&known);
         }
         let support = self.support(&terms, TOLERANCE);
-        let [grow, x, y, along, across] = (terms / self.ring.radius).into();
-        let change = Matrix2::new(1.0 + grow + along, across, across, 1.0 + grow - along);
-        let outline = Ellipse {
-            centre: self.guess.centre + self.guess.shape * Vector2::new(x, y),
-            shape: self.guess.shape * change,
-        };
+        let outline = self.guess.changed((terms / self.ring.radius).into());
         (terms.amax() < 0.5 * self.ring.radius).then_some(Fit { outline, support })
     }
 }
@@ -197,20 +203,29 @@ vectorised! {
         dot(&nearest(basis, offsets, weights, terms, tolerance).0, &basis[0])
     }
 
-    /// Only the lower triangle is filled.
     fn normal_equations(basis: &[PerRay; 5], offsets: &[PerRay; DEPTH], weights: &[PerRay; DEPTH], terms: &Terms, tolerance: f32) -> (Matrix5<f32>, Terms) {
         let (weights, offsets) = nearest(basis, offsets, weights, terms, tolerance);
-        let (mut normal, mut known) = (Matrix5::zeros(), Terms::zeros());
-        for row in 0..5 {
-            let mut weighted = basis[row];
-            weighted.iter_mut().zip(&weights).for_each(|(term, weight)| *term *= weight);
-            for column in 0..=row {
-                normal[(row, column)] = dot(&weighted, &basis[column]);
-            }
-            known[row] = dot(&weighted, &offsets);
-        }
-        (normal, known)
+        weighted_sums(basis, &weights, &offsets)
     }
+}
+
+/// The normal equations of a weighted fit. Only the lower triangle is filled.
+#[inline(always)]
+pub(super) fn weighted_sums<const N: usize>(
+    basis: &[PerRay; N],
+    weights: &PerRay,
+    offsets: &PerRay,
+) -> (SMatrix<f32, N, N>, SVector<f32, N>) {
+    let (mut normal, mut known) = (SMatrix::zeros(), SVector::zeros());
+    for row in 0..N {
+        let mut weighted = basis[row];
+        weighted.iter_mut().zip(weights).for_each(|(term, weight)| *term *= weight);
+        for column in 0..=row {
+            normal[(row, column)] = dot(&weighted, &basis[column]);
+        }
+        known[row] = dot(&weighted, offsets);
+    }
+    (normal, known)
 }
 
 /// In sixteen running sums, which vectorises and gives the same bits at every level.

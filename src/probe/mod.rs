@@ -2,18 +2,23 @@
 
 mod edges;
 mod ellipse;
+mod exhaustive;
 mod fit;
+mod flange;
+mod gauge;
 mod hough;
 mod kernels;
 mod params;
+mod rim;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
+pub(crate) use ellipse::Ellipse;
 pub(crate) use kernels::{CpuKernels, CudaKernels, Kernels};
-pub use params::ProbeParams;
+pub use params::{Mirroring, ProbeParams, ProbeSearch};
 use serde::Serialize;
-pub(crate) use tracker::Tracker;
+pub(crate) use tracker::{Pyramids, Tracker};
 
 /// A ball in one frame. Coordinates are pixels from the top left, whole on pixel centres.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -33,4 +38,16 @@ pub struct Probe {
     pub angle: f32,
     /// From 0 to 1: the share of the outline that was seen, beyond what clutter would explain.
     pub confidence: f32,
+    /// The outer radius of its flange, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flange_radius: Option<f32>,
+    /// The share of the radius within which it does not mirror its flange.
+    #[serde(skip)]
+    pub(crate) clear: f32,
+}
+
+impl Probe {
+    pub(crate) fn outline(&self) -> Ellipse {
+        Ellipse::from_axes([self.x, self.y], self.axes, self.angle)
+    }
 }

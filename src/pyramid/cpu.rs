@@ -1,8 +1,8 @@
 //! The pyramid on SIMD and threads.
 
-use super::{LEVELS, Pyramid, level_size};
+use super::{Key, LEVELS, Pyramid, keyed, level_size};
 use crate::backend::cpu::{self, Row, Simd, for_each_row, for_each_row_with, vectorised};
-use crate::frame::{Format, Layout, PixelFormat, Plane, View};
+use crate::frame::{Format, Layout, PixelFormat, Plane, View, Yuv};
 use crate::math::quantise;
 
 impl Pyramid {
@@ -13,7 +13,7 @@ impl Pyramid {
 
     pub fn of(simd: Simd, view: &View) -> Self {
         let mut pyramid = Self::new(view.format);
-        pyramid.build(simd, view);
+        pyramid.build(simd, view, None);
         pyramid
     }
 
@@ -22,12 +22,18 @@ impl Pyramid {
         Self::of(simd, &View::new(&format, Layout::new([0; 3], [picture.width; 3]), &picture.data))
     }
 
-    pub fn build(&mut self, simd: Simd, view: &View) {
+    pub fn build(&mut self, simd: Simd, view: &View, key: Option<Key>) {
         for_each_row_with(
             &mut self.levels[0],
             || Row::new(view.format.width),
             |row, y, out| {
-                cpu::load_luma(simd, view, y, row);
+                match key {
+                    None => cpu::load_luma(simd, view, y, row),
+                    Some(key) => {
+                        cpu::load_row(simd, view, y, row);
+                        apply_key(simd, key, row);
+                    }
+                }
                 to_bytes(simd, &row.y, out);
             },
         );
@@ -42,6 +48,10 @@ impl Pyramid {
 }
 
 vectorised! {
+    fn apply_key(key: Key, row: &mut Row) {
+        row.update(|_, pixel| Yuv { y: keyed(pixel.u, pixel.v, key), ..pixel });
+    }
+
     fn to_bytes(luma: &[f32], out: &mut [u8]) {
         out.iter_mut().zip(luma).for_each(|(out, luma)| *out = quantise(luma * 255.0, 255.0) as u8);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{LEVELS, Pyramid, level_size};
+use super::{Key, LEVELS, Pyramid, level_size};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
 use crate::frame::Format;
@@ -65,18 +65,24 @@ impl DevicePyramid {
         Ok(Self { stream: stream.clone(), levels, pixels, kernel })
     }
 
-    pub fn build(&self, frame: &DeviceFrame) -> Result<()> {
+    pub fn build(&self, frame: &DeviceFrame, key: Option<Key>) -> Result<()> {
         let Format { width, height, .. } = frame.format;
         assert_eq!((width as u32, height as u32), (self.levels[0].width, self.levels[0].height));
         let shape = Launch::blocks(width.div_ceil(64), height.div_ceil(64), (32, 8));
         // SAFETY: the arguments follow the kernel's signature, and the sizes are checked above.
-        unsafe { self.stream.launch(&self.kernel, shape, &[&frame.picture, &self.levels]) }
+        unsafe {
+            self.stream.launch(
+                &self.kernel,
+                shape,
+                &[&frame.picture, &self.levels, &key.unwrap_or_default()],
+            )
+        }
     }
 
     #[cfg(test)]
     pub fn of(frame: &crate::Frame, stream: &Stream) -> Result<Self> {
         let pyramid = Self::new(crate::harness::gpu(), frame.format(), stream)?;
-        pyramid.build(&crate::harness::uploaded(stream, frame)?)?;
+        pyramid.build(&crate::harness::uploaded(stream, frame)?, None)?;
         Ok(pyramid)
     }
 }

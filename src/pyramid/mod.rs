@@ -1,4 +1,5 @@
 //! The 8-bit luma pyramid that the trackers share. Each level averages 2 × 2 pixels of the last.
+//! A second one may hold a chroma key in place of luma.
 
 mod cpu;
 mod cuda;
@@ -28,6 +29,15 @@ impl Pyramid {
     }
 }
 
+/// A hue, as a unit vector of B − Y and R − Y.
+pub(crate) type Key = [f32; 2];
+
+/// How much of the key's hue a pixel has; nothing from 45 degrees away.
+#[inline(always)]
+fn keyed(u: f32, v: f32, [along, across]: Key) -> f32 {
+    1.5 * (u * along + v * across - (v * along - u * across).abs())
+}
+
 pub(crate) fn level_size(format: &Format, level: usize) -> (usize, usize) {
     (format.width >> level, format.height >> level)
 }
@@ -45,7 +55,7 @@ pub(crate) fn from_level(coordinate: f32, level: usize) -> f32 {
 mod tests {
     use super::*;
     use crate::PixelFormat;
-    use crate::harness::{SIZES, agree, dead_leaves, frame_of, padded};
+    use crate::harness::{SIZES, agree, dead_leaves, frame_of, padded, uploaded};
 
     #[test]
     fn versions_agree() {
@@ -54,12 +64,19 @@ mod tests {
                 (Format::new(pixels, width, height), dead_leaves(width, height, 1));
             let frame = padded(&frame_of(&format, |x, y| scene[(x, y)]));
             let flat = |pyramid: Pyramid| pyramid.levels.map(|level| level.data).concat();
-            agree(
-                format,
-                &flat(reference::build(&frame.view().unwrap())),
-                |simd| flat(Pyramid::of(simd, &frame.view().unwrap())),
-                |_, stream| Ok(DevicePyramid::of(&frame, stream)?.pixels.to_vec(stream)),
-            );
+            for key in [None, Some([-0.6, -0.8])] {
+                let view = frame.view().unwrap();
+                let on_cpu = |simd| {
+                    let mut pyramid = Pyramid::new(&format);
+                    pyramid.build(simd, &view, key);
+                    flat(pyramid)
+                };
+                agree((format, key), &flat(reference::keyed(&view, key)), on_cpu, |gpu, stream| {
+                    let pyramid = DevicePyramid::new(gpu, &format, stream)?;
+                    pyramid.build(&uploaded(stream, &frame)?, key)?;
+                    Ok(pyramid.pixels.to_vec(stream))
+                });
+            }
         }
     }
 }

@@ -1,12 +1,18 @@
 //! The pyramid, pixel by pixel.
 
-use super::Pyramid;
+use super::{Key, Pyramid};
 use crate::frame::{Plane, View};
 use crate::math::quantise;
 
 pub fn build(view: &View) -> Pyramid {
+    keyed(view, None)
+}
+
+pub fn keyed(view: &View, key: Option<Key>) -> Pyramid {
     let mut next = Plane::from_fn(view.format.width, view.format.height, |x, y| {
-        quantise(view.pixel(x, y).y * 255.0, 255.0) as u8
+        let pixel = view.pixel(x, y);
+        quantise(key.map_or(pixel.y, |key| super::keyed(pixel.u, pixel.v, key)) * 255.0, 255.0)
+            as u8
     });
     let levels = std::array::from_fn(|_| {
         let half = Plane::from_fn(next.width / 2, next.height / 2, |x, y| {

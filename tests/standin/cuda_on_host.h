@@ -15,6 +15,7 @@
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
 
 struct Dim3 {
     unsigned x, y, z;
@@ -124,6 +125,13 @@ inline unsigned __usad(unsigned a, unsigned b, unsigned sum) {
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
     return (uint64_t(high) << 32 | low) >> shift % 32;
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+    unsigned word = 0;
+    for (int at = 0; at < 4; at++)
+        word |= ((uint64_t(high) << 32 | low) >> (choices >> 4 * at & 7) * 8 & 0xff) << 8 * at;
+    return word;
 }
 
 inline int __dp4a(int a, int b, int sum) {

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use super::{Course, DEPTH, Edges, RAYS, Ring, SAMPLES, edge_at};
+use super::{Course, DEPTH, Edges, Profile, RAYS, Ring, SAMPLES};
 use crate::backend::cpu::{Simd, vectorised};
 use crate::frame::Plane;
 use crate::math::{lerp, round};
@@ -50,28 +50,30 @@ vectorised! {
     fn find_in_ring(level: &Plane<u8>, ring: &Ring) -> Edges {
         let mut edges = Edges::zeroed();
         let [first, last] = ring.span.map(|at| at as usize);
-        let (mut strands, mut sums, mut across) = ([[0.0; SAMPLES]; 3], [0.0; SAMPLES], [0.0; SAMPLES]);
+        let sampled = if ring.fine == 0 { first - 3..last + 4 } else { 0..SAMPLES };
+        let (mut strands, mut profile) = ([[0.0; SAMPLES]; 3], Profile { sums: [0.0; SAMPLES], across: [0.0; SAMPLES] });
         let (mut offsets, mut strengths) = ([0.0; SAMPLES], [0.0; SAMPLES]);
         for ray in 0..RAYS {
             for (strand, side) in strands.iter_mut().zip([-1.0, 0.0, 1.0]) {
-                sample_strand(level, ring.course(ray, side), first - 3, &mut strand[first - 3..last + 4]);
+                sample_strand(level, ring.course(ray, side), sampled.start, &mut strand[sampled.clone()]);
             }
             for at in 0..SAMPLES {
-                sums[at] = strands[0][at] + strands[1][at] + strands[2][at];
-                across[at] = strands[2][at] - strands[0][at];
+                profile.sums[at] = strands[0][at] + strands[1][at] + strands[2][at];
+                profile.across[at] = strands[2][at] - strands[0][at];
             }
-            edges.visible[ray] = f32::from(!sums[SAMPLES / 2].is_nan());
+            edges.shades[ray] = profile.shade();
             for at in 3..SAMPLES - 3 {
-                (offsets[at], strengths[at]) = edge_at(at, &sums, &across);
+                (offsets[at], strengths[at]) = profile.edge(ring, at);
             }
-            let mut best = [(0.0, 0.0_f32); DEPTH];
+            let mut best = [(0, 0.0_f32); DEPTH];
             for at in (first..=last).filter(|&at| strengths[at] != 0.0) {
-                let mut edge = (offsets[at], strengths[at]);
+                let mut edge = (at, strengths[at]);
                 let rank = best.iter().filter(|kept| kept.1.abs() >= edge.1.abs()).count();
                 best[rank..].iter_mut().for_each(|kept| std::mem::swap(kept, &mut edge));
             }
-            for (rank, edge) in best.into_iter().enumerate() {
-                (edges.offsets[rank][ray], edges.strengths[rank][ray]) = edge;
+            for (rank, (at, strength)) in best.into_iter().enumerate().filter(|(_, edge)| edge.1 != 0.0) {
+                (edges.offsets[rank][ray], edges.strengths[rank][ray]) = (offsets[at], strength);
+                edges.onsets[rank][ray] = profile.onset(ring, at);
             }
         }
         edges

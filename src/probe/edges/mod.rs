@@ -19,9 +19,10 @@ pub(super) const RAYS: usize = 128;
 /// The strongest edges that are kept on each ray.
 pub(super) const DEPTH: usize = 6;
 const SAMPLES: usize = 64;
-/// Pixels between samples along a ray, and between its three strands.
-pub(super) const SPACING: f32 = 0.7;
+/// Pixels between the three strands of a ray.
 const STRAND_GAP: f32 = 1.2;
+/// Samples over which an edge's outer flank is followed.
+const FLANK: usize = 12;
 /// The faintest edge, in levels a pixel.
 const FAINTEST: f32 = 0.5;
 
@@ -39,6 +40,10 @@ pub(crate) struct Ring {
     shape: [f32; 4],
     pub radius: f32,
     pub level: u32,
+    /// Pixels between samples along a ray.
+    spacing: f32,
+    /// Whether edges are placed in linear light, and get their onsets.
+    fine: u32,
     /// The first and last sample that may hold an edge.
     span: [u32; 2],
 }
@@ -46,6 +51,7 @@ pub(crate) struct Ring {
 impl Ring {
     /// `inward` and `outward` are shares of the radius, and are cut to the length of a ray.
     pub fn around(outline: &Ellipse, level: usize, inward: f32, outward: f32) -> Self {
+        const SPACING: f32 = 0.7;
         let radius = outline.radius() / (1 << level) as f32;
         let shape = outline.shape / outline.radius();
         let samples = |share: f32| {
@@ -56,13 +62,31 @@ impl Ring {
             shape: [shape.m11, shape.m12, shape.m21, shape.m22],
             radius,
             level: level as u32,
+            spacing: SPACING,
+            fine: 0,
             span: [SAMPLES as u32 / 2 - samples(inward), SAMPLES as u32 / 2 + samples(outward)],
         }
     }
 
+    /// A narrow, closely sampled band, which widens for `blur` pixels of motion blur to either side.
+    pub fn fine(outline: &Ellipse, level: usize, blur: f32) -> Self {
+        let span = [6, (SAMPLES - FLANK - 4) as u32];
+        Self {
+            spacing: (0.4 + 0.035 * blur).min(0.8),
+            fine: 1,
+            span,
+            ..Self::around(outline, level, 0.0, 0.0)
+        }
+    }
+
+    #[inline(always)]
+    fn offset_of(&self, sample: usize) -> f32 {
+        (sample as i32 - SAMPLES as i32 / 2) as f32 * self.spacing
+    }
+
     /// The band's width in pixels.
     pub fn width(&self) -> f32 {
-        (self.span[1] - self.span[0] + 1) as f32 * SPACING
+        (self.span[1] - self.span[0] + 1) as f32 * self.spacing
     }
 
     /// The strand that runs `side` gaps beside a ray.
@@ -89,15 +113,10 @@ impl Course {
     #[inline(always)]
     fn point(self, sample: usize) -> [f32; 2] {
         let Self { ring: Ring { centre, shape, radius, .. }, cos, sin, aside } = self;
-        let along = radius + offset_of(sample);
+        let along = radius + self.ring.offset_of(sample);
         let (x, y) = (along * cos - aside * sin, along * sin + aside * cos);
         [centre[0] + (shape[0] * x + shape[1] * y), centre[1] + (shape[2] * x + shape[3] * y)]
     }
-}
-
-#[inline(always)]
-fn offset_of(sample: usize) -> f32 {
-    (sample as i32 - SAMPLES as i32 / 2) as f32 * SPACING
 }
 
 /// Each ray's edges, strongest first; an absent one has no strength.
@@ -108,22 +127,76 @@ pub(crate) struct Edges {
     pub offsets: [[f32; RAYS]; DEPTH],
     /// Levels a pixel, positive where the outside is brighter.
     pub strengths: [[f32; RAYS]; DEPTH],
-    /// 1 where the ray meets the outline inside the frame.
-    pub visible: [f32; RAYS],
+    /// Where each edge has all but ended, seen from inside. Only a fine ring has these.
+    pub onsets: [[f32; RAYS]; DEPTH],
+    /// The level where the ray meets the outline; negative outside the frame.
+    pub shades: [f32; RAYS],
 }
 
-/// The offset and strength of an edge that peaks at a sample and runs along the outline; no
-/// strength if there is none. It is given the sums of the three strands and the differences across
-/// them, which are NaN outside the frame and then pass no comparison.
-#[inline(always)]
-fn edge_at(at: usize, sums: &[f32; SAMPLES], across: &[f32; SAMPLES]) -> (f32, f32) {
-    let slope = |at: usize| {
+/// One ray's samples. They are NaN outside the frame, and then pass no comparison.
+struct Profile {
+    /// The sum of the three strands, and the difference across them.
+    sums: [f32; SAMPLES],
+    across: [f32; SAMPLES],
+}
+
+impl Profile {
+    /// Levels a pixel.
+    #[inline(always)]
+    fn slope(&self, ring: &Ring, at: usize) -> f32 {
+        let sums = &self.sums;
         (2.0 * (sums[at + 1] - sums[at - 1]) + (sums[at + 2] - sums[at - 2]))
-            * (1.0 / (24.0 * SPACING))
-    };
-    let (before, here, after) = (slope(at - 1).abs(), slope(at).abs(), slope(at + 1).abs());
-    let tilt = (across[at - 1] + across[at] + across[at + 1]).abs() * (1.0 / (6.0 * STRAND_GAP));
-    let is_edge = (here > FAINTEST) & (here > before) & (here >= after) & (tilt < 0.4 * here);
-    let offset = offset_of(at) + 0.5 * SPACING * (after - before) / (2.0 * here - before - after);
-    (offset, if is_edge { slope(at) } else { 0.0 })
+            * (1.0 / (24.0 * ring.spacing))
+    }
+
+    /// What peaks at an edge. Lenses blur in linear light, which squares of levels are close to.
+    #[inline(always)]
+    fn steepness(&self, ring: &Ring, at: usize) -> f32 {
+        let light = |at: usize| self.sums[at] * if ring.fine != 0 { self.sums[at] } else { 1.0 };
+        (2.0 * (light(at + 1) - light(at - 1)) + (light(at + 2) - light(at - 2))).abs()
+    }
+
+    /// The offset and strength of an edge that peaks at a sample and runs along the outline; no
+    /// strength if there is none.
+    #[inline(always)]
+    fn edge(&self, ring: &Ring, at: usize) -> (f32, f32) {
+        let (before, here, after) =
+            (self.steepness(ring, at - 1), self.steepness(ring, at), self.steepness(ring, at + 1));
+        let tilt = (self.across[at - 1] + self.across[at] + self.across[at + 1]).abs()
+            * (1.0 / (6.0 * STRAND_GAP));
+        let slope = self.slope(ring, at);
+        let is_edge = (slope.abs() > FAINTEST)
+            & (here > before)
+            & (here >= after)
+            & (tilt < 0.4 * slope.abs());
+        let offset = ring.offset_of(at)
+            + 0.5 * ring.spacing * (after - before) / (2.0 * here - before - after);
+        (offset, if is_edge { slope } else { 0.0 })
+    }
+
+    /// Where the edge at a sample has fallen to a third of its steepness. Whatever lies just inside
+    /// a rim shifts its peak, but hardly this.
+    #[inline(always)]
+    fn onset(&self, ring: &Ring, peak: usize) -> f32 {
+        if ring.fine == 0 {
+            return 0.0;
+        }
+        // Light beyond white spreads further than what is seen of it.
+        let bloom = if self.sums[peak - 4] > 3.0 * 250.0 { 0.3 } else { 0.0 };
+        let floor = 0.35 * self.steepness(ring, peak);
+        for at in peak + 1..peak + FLANK {
+            let (before, here) = (self.steepness(ring, at - 1), self.steepness(ring, at));
+            if here < floor {
+                return ring.offset_of(at)
+                    - ring.spacing * (floor - here) / (before - here)
+                    - bloom;
+            }
+        }
+        ring.offset_of(peak + FLANK)
+    }
+
+    fn shade(&self) -> f32 {
+        let sum = self.sums[SAMPLES / 2];
+        if sum.is_nan() { -1.0 } else { sum * (1.0 / 3.0) }
+    }
 }

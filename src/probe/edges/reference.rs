@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::{DEPTH, Edges, RAYS, Ring, SAMPLES, edge_at};
+use super::{DEPTH, Edges, Profile, RAYS, Ring, SAMPLES};
 use crate::frame::Plane;
 use crate::math::lerp;
 use crate::pyramid::Pyramid;
@@ -18,13 +18,15 @@ pub fn find(pyramid: &Pyramid, ring: &Ring) -> Edges {
         });
         let sums = std::array::from_fn(|at| left[at] + middle[at] + right[at]);
         let across = std::array::from_fn(|at| right[at] - left[at]);
-        edges.visible[ray] = f32::from(!sums[SAMPLES / 2].is_nan());
+        let profile = Profile { sums, across };
+        edges.shades[ray] = profile.shade();
         let span = ring.span[0] as usize..=ring.span[1] as usize;
         let mut found: Vec<_> =
-            span.map(|at| edge_at(at, &sums, &across)).filter(|edge| edge.1 != 0.0).collect();
-        found.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        for (rank, edge) in found.into_iter().take(DEPTH).enumerate() {
+            span.map(|at| (at, profile.edge(ring, at))).filter(|(_, edge)| edge.1 != 0.0).collect();
+        found.sort_by(|(_, a), (_, b)| b.1.abs().total_cmp(&a.1.abs()));
+        for (rank, (at, edge)) in found.into_iter().take(DEPTH).enumerate() {
             (edges.offsets[rank][ray], edges.strengths[rank][ray]) = edge;
+            edges.onsets[rank][ray] = profile.onset(ring, at);
         }
     }
     edges

@@ -10,6 +10,7 @@ mod cuda;
 #[cfg(test)]
 pub(super) mod reference;
 
+use std::collections::BinaryHeap;
 use std::f32::consts::{PI, TAU};
 
 pub(super) use cpu::Cpu;
@@ -113,38 +114,33 @@ impl Plan {
     }
 
     /// The best few distinct circles of each octave; votes do not compare well between octaves.
-    pub fn candidates(&self, mut peaks: &[Peak], each: usize) -> Vec<Ellipse> {
+    pub fn candidates(
+        &self,
+        mut peaks: &[Peak],
+        each: usize,
+        wanted: &dyn Fn(&Ellipse) -> bool,
+    ) -> Vec<Ellipse> {
         const LEAST_VOTES: u32 = (POINTS as f32 * MOST_VOTES * 0.25) as u32;
         let mut all = Vec::new();
         for octave in &self.octaves {
             let (columns, rows) = octave.tiles();
             let own = peaks.split_off(..columns * rows).unwrap_or_default();
-            let mut ranked: Vec<_> = own
+            // A heap yields the few best without sorting the rest.
+            let mut ranked: BinaryHeap<_> = own
                 .iter()
                 .copied()
                 .zip(0..)
                 .filter(|(peak, _)| peak >> 16 >= LEAST_VOTES)
                 .collect();
-            if ranked.len() > 4 * each {
-                ranked.select_nth_unstable_by(4 * each, |a, b| b.cmp(a));
-                ranked.truncate(4 * each);
-            }
-            ranked.sort_unstable_by(|a, b| b.cmp(a));
-            let first = all.len();
-            for (peak, tile) in ranked {
+            let circles = std::iter::from_fn(|| ranked.pop()).map(|(peak, tile)| {
                 let (radius, place) =
                     (octave.radii[(peak >> 8 & 0xff) as usize], (peak & 0xff) as usize);
                 let centre =
                     [tile % columns * TILE + place % TILE, tile / columns * TILE + place / TILE];
                 let centre = centre.map(|at: usize| from_level(at as f32, octave.level));
-                let circle =
-                    Ellipse::ball(centre, radius * (1 << octave.level) as f32, self.aspect);
-                if all.len() < first + each
-                    && !all[first..].iter().any(|other| circle.resembles(other, 0.2))
-                {
-                    all.push(circle);
-                }
-            }
+                Ellipse::ball(centre, radius * (1 << octave.level) as f32, self.aspect)
+            });
+            all.extend(Ellipse::first_distinct(circles.filter(wanted), each));
         }
         all
     }

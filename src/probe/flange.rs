@@ -1,0 +1,154 @@
+//! The paper's probe: a ball in a coloured flange, whose two rims are circles in a chroma key.
+//!
+//! A ball that stands proud of its flange mirrors it. The key's inner circle is then not the ball's
+//! rim but the reflection of the flange's outer edge, and the rim lies inside the keyed band.
+
+use super::edges::{RAYS, Ring};
+use super::ellipse::Ellipse;
+use super::fit::Fit;
+use super::gauge::{Ball, Gauge, Guess, level_for};
+use super::{Kernels, Mirroring};
+use crate::Result;
+
+/// Outer radii over inner ones to look around; the bands of neighbours meet.
+const RATIOS: [f32; 3] = [1.25, 1.7, 2.4];
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Flange {
+    /// The radii of the key's two circles, over the ball's.
+    pub inner: f32,
+    pub outer: f32,
+}
+
+/// The radius of a hemisphere that shows, at radius `inner`, the edge of a flange of radius `outer`.
+fn mirroring_radius(inner: f32, outer: f32) -> f32 {
+    inner * (2.0 * outer / (outer + inner)).sqrt()
+}
+
+impl<K: Kernels> Gauge<K> {
+    /// A guess without a past may be either of the key's circles.
+    pub fn flanged_balls(
+        &mut self,
+        luma: &K::Pyramid,
+        key: &K::Pyramid,
+        guesses: &[Guess],
+        mirroring: Mirroring,
+        least: f32,
+    ) -> Result<Vec<Option<Ball>>> {
+        let flange = |guess: &Guess| guess.last.and_then(|last| last.flange);
+        let inner_guesses = guesses.iter().map(|guess| match flange(guess) {
+            Some(flange) => vec![guess.scaled(flange.inner)],
+            None => {
+                [1.0, 1.0 / RATIOS[0], 1.0 / RATIOS[1]].map(|ratio| guess.scaled(ratio)).to_vec()
+            }
+        });
+        let inner = self.best_outlines(key, inner_guesses.collect(), 1.0, least)?;
+        let outer_guesses = guesses.iter().zip(&inner).map(|(guess, inner)| {
+            let ratios =
+                flange(guess).map_or(RATIOS.to_vec(), |flange| vec![flange.outer / flange.inner]);
+            inner
+                .iter()
+                .flat_map(|inner| {
+                    ratios
+                        .iter()
+                        .map(|&ratio| Guess { outline: inner.outline.scaled(ratio), ..*guess })
+                })
+                .collect()
+        });
+        let outer = self.best_outlines(key, outer_guesses.collect(), -1.0, least)?;
+
+        let mut balls = Vec::new();
+        for (guess, rims) in guesses.iter().zip(inner.into_iter().zip(outer)) {
+            let rims = rims.0.zip(rims.1).filter(|(inner, outer)| {
+                outer.outline.reach(inner.outline.centre) < 0.25
+                    && outer.outline.radius() > 1.04 * inner.outline.radius()
+            });
+            let ball = rims
+                .map(|(inner, outer)| self.ball_within(luma, guess, inner, outer, mirroring))
+                .transpose()?;
+            balls.push(ball.filter(|ball| self.suits(&ball.fit.outline)));
+        }
+        Ok(balls)
+    }
+
+    /// The best supported outline of each group of guesses.
+    fn best_outlines(
+        &mut self,
+        key: &K::Pyramid,
+        groups: Vec<Vec<Guess>>,
+        polarity: f32,
+        least: f32,
+    ) -> Result<Vec<Option<Fit>>> {
+        let mut fits = self.outlines(key, &groups.concat(), polarity, least)?.into_iter();
+        let best = |group: &Vec<Guess>| {
+            let own = fits.by_ref().take(group.len()).flatten().filter(|fit| fit.support >= least);
+            own.max_by(|a, b| a.support.total_cmp(&b.support))
+        };
+        Ok(groups.iter().map(best).collect())
+    }
+
+    /// The key has half the resolution of luma, which therefore has the last word on each rim.
+    fn ball_within(
+        &mut self,
+        luma: &K::Pyramid,
+        guess: &Guess,
+        inner: Fit,
+        outer: Fit,
+        mirroring: Mirroring,
+    ) -> Result<Ball> {
+        let [inner_radius, outer_radius] = [inner, outer].map(|fit| fit.outline.radius());
+        let radius = mirroring_radius(inner_radius, outer_radius);
+        let mirrors = match (mirroring, guess.last.and_then(|last| last.flange)) {
+            (Mirroring::Auto, Some(last)) => last.inner < 0.98,
+            (Mirroring::Auto, None) => self.has_darker_band(
+                luma,
+                &inner.outline,
+                radius / inner_radius,
+                outer_radius / inner_radius,
+            )?,
+            (told, _) => told == Mirroring::Yes,
+        };
+        let support = (inner.support + outer.support) / 2.0;
+        let mut ball = Ball::new(Fit { support, ..if mirrors { outer } else { inner } }, guess);
+        self.sharpen(luma, vec![(&mut ball, guess)])?;
+        if mirrors {
+            // A tilted flange's reflection is off centre, but the flange itself is not.
+            ball.fit.outline = ball.fit.outline.scaled(radius / outer_radius);
+        }
+        let radius = ball.fit.outline.radius();
+        Ok(Ball {
+            flange: Some(Flange {
+                inner: if mirrors { inner_radius / radius } else { 1.0 },
+                outer: outer_radius / radius,
+            }),
+            ..ball
+        })
+    }
+
+    /// Whether the band just outside `inner` is darker than the flange, as its reflection would be.
+    fn has_darker_band(
+        &mut self,
+        luma: &K::Pyramid,
+        inner: &Ellipse,
+        rim: f32,
+        outer: f32,
+    ) -> Result<bool> {
+        let ring =
+            |ratio: f32| Ring::around(&inner.scaled(ratio), level_for(inner, 200.0), 0.0, 0.0);
+        let edges = self
+            .kernels
+            .edges(luma, &[ring(1.0 + 0.45 * (rim - 1.0)), ring(rim + 0.4 * (outer - rim))])?;
+        let darker = edges[0]
+            .shades
+            .iter()
+            .zip(&edges[1].shades)
+            .filter(|&(&band, &flange)| band >= 0.0 && band < 0.96 * flange);
+        Ok(darker.count() > RAYS * 2 / 3)
+    }
+}
+
+impl Guess {
+    fn scaled(&self, factor: f32) -> Self {
+        Self { outline: self.outline.scaled(factor), ..*self }
+    }
+}

@@ -1,0 +1,193 @@
+//! From guessed outlines to measured ones, a batch at a time, so that the device is awaited once
+//! for each step and not once for each ball.
+
+use nalgebra::Vector2;
+use rayon::prelude::*;
+
+use super::edges::Ring;
+use super::ellipse::Ellipse;
+use super::fit::{Evidence, Fit, Prior};
+use super::rim::{self, Expectation};
+use super::{Kernels, ProbeParams};
+use crate::backend::cpu::Simd;
+use crate::pyramid::LEVELS;
+use crate::{Format, Result};
+
+/// Between a short shutter's 0 and the 0.25 of a film camera's.
+const USUAL_SMEAR: f32 = 0.15;
+
+/// A ball as one frame shows it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Ball {
+    pub fit: Fit,
+    /// The share of a frame's motion by which it smears to either side.
+    pub smear: f32,
+    pub flange: Option<super::flange::Flange>,
+}
+
+/// Where to look for a ball.
+#[derive(Clone, Copy)]
+pub(super) struct Guess {
+    pub outline: Ellipse,
+    /// What it was in the previous frame.
+    pub last: Option<Ball>,
+}
+
+pub(super) struct Gauge<K> {
+    pub kernels: K,
+    pub radii: [f32; 2],
+    simd: Simd,
+    format: Format,
+    focal: Option<f32>,
+}
+
+/// The finest level on which an outline's radius is at most `most` pixels.
+pub(super) fn level_for(outline: &Ellipse, most: f32) -> usize {
+    ((outline.radius() / most).log2().ceil().max(0.0) as usize).min(LEVELS - 1)
+}
+
+impl<K: Kernels> Gauge<K> {
+    pub fn new(kernels: K, format: &Format, params: &ProbeParams) -> Self {
+        let focal = Some(params.focal_px).filter(|&focal| focal > 0.0);
+        Self {
+            kernels,
+            radii: params.radii(format),
+            simd: Simd::available()[0],
+            format: *format,
+            focal,
+        }
+    }
+
+    pub fn bare_balls(
+        &mut self,
+        luma: &K::Pyramid,
+        guesses: &[Guess],
+        least: f32,
+    ) -> Result<Vec<Option<Ball>>> {
+        let fits = self.outlines(luma, guesses, 0.0, least)?;
+        let ball = |(fit, guess): (Option<Fit>, &Guess)| {
+            let fit = fit.filter(|fit| {
+                self.suits(&fit.outline) && fit.support.min(fit.confidence()) >= least
+            })?;
+            Some(Ball::new(fit, guess))
+        };
+        let mut balls: Vec<_> = fits.into_iter().zip(guesses).map(ball).collect();
+        self.sharpen(
+            luma,
+            balls
+                .iter_mut()
+                .zip(guesses)
+                .filter_map(|(ball, guess)| Some((ball.as_mut()?, guess)))
+                .collect(),
+        )?;
+        Ok(balls)
+    }
+
+    pub fn suits(&self, outline: &Ellipse) -> bool {
+        (0.95 * self.radii[0]..=1.05 * self.radii[1]).contains(&outline.radius())
+    }
+
+    /// Fits each guess in a wide band on a coarse level. `polarity` is that of [`Evidence`].
+    pub fn outlines(
+        &mut self,
+        pyramid: &K::Pyramid,
+        guesses: &[Guess],
+        polarity: f32,
+        least: f32,
+    ) -> Result<Vec<Option<Fit>>> {
+        if guesses.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ring = |Guess { outline, .. }: &Guess| {
+            Ring::around(outline, level_for(outline, 90.0), 0.22, 0.3)
+        };
+        let prior = |guess: &Guess| match guess.last {
+            Some(_) => Prior { elongation: [0.0; 2], stiffness: 30.0 },
+            None => Prior { elongation: self.stretch(&guess.outline, 0.6).into(), stiffness: 1.0 },
+        };
+        let (rings, priors): (Vec<_>, Vec<_>) =
+            guesses.iter().map(|guess| (ring(guess), prior(guess))).unzip();
+        let (simd, edges) = (self.simd, self.kernels.edges(pyramid, &rings)?);
+        let fit = |at: usize| {
+            let evidence =
+                Evidence::new(simd, &guesses[at].outline, &rings[at], &edges[at], polarity);
+            // A ball that went where it was expected needs no search.
+            let as_expected = guesses[at].last.and_then(|last| {
+                evidence
+                    .polish(priors[at])
+                    .filter(|fit| fit.support > (0.9 * last.fit.support).max(0.55))
+            });
+            as_expected.or_else(|| evidence.search(priors[at], least))
+        };
+        // Waking the other threads costs more than a few fits.
+        Ok(if guesses.len() > 4 {
+            (0..guesses.len()).into_par_iter().map(fit).collect()
+        } else {
+            (0..guesses.len()).map(fit).collect()
+        })
+    }
+
+    /// Replaces each ball's outline by the exact one, where its rim is clear enough.
+    pub fn sharpen(
+        &mut self,
+        luma: &K::Pyramid,
+        mut balls: Vec<(&mut Ball, &Guess)>,
+    ) -> Result<()> {
+        if balls.is_empty() {
+            return Ok(());
+        }
+        let plan = |(ball, guess): &(&mut Ball, &Guess)| {
+            let (outline, level) = (&ball.fit.outline, level_for(&ball.fit.outline, 200.0));
+            let velocity = guess
+                .last
+                .map_or(Vector2::zeros(), |last| outline.centre - last.fit.outline.centre);
+            let doubt = if self.focal.is_some() { 0.05 } else { 0.8 };
+            let expected = Expectation {
+                elongation: self.stretch(outline, 1.0),
+                doubt,
+                velocity,
+                smear: ball.smear,
+            };
+            (
+                Ring::fine(outline, level, ball.smear * velocity.norm() / (1 << level) as f32),
+                expected,
+            )
+        };
+        let (rings, expected): (Vec<_>, Vec<_>) = balls.iter().map(plan).unzip();
+        let edges = self.kernels.edges(luma, &rings)?;
+        for (at, (ball, _)) in balls.iter_mut().enumerate() {
+            let rim = rim::fit(
+                self.simd,
+                &ball.fit.outline,
+                self.format.aspect(),
+                &rings[at],
+                &edges[at],
+                &expected[at],
+            );
+            if let Some(rim) = rim
+                .filter(|rim| rim.support > 0.1 && rim.outline.resembles(&ball.fit.outline, 0.12))
+            {
+                ball.fit.outline = rim.outline;
+                ball.smear += 0.4 * (rim.smear - ball.smear);
+            }
+        }
+        Ok(())
+    }
+
+    /// The elongation of a ball off the lens axis. An unknown focal length is taken as `usual`
+    /// times the frame's longer side.
+    fn stretch(&self, outline: &Ellipse, usual: f32) -> Vector2<f32> {
+        let (Format { width, height, .. }, aspect) = (self.format, self.format.aspect());
+        let focal = self.focal.unwrap_or(usual * (width as f32 * aspect).max(height as f32));
+        let middle = Vector2::new(width as f32 - 1.0, height as f32 - 1.0) / 2.0;
+        let away = (outline.centre - middle).component_mul(&Vector2::new(aspect, 1.0)) / focal;
+        Vector2::new(away.x * away.x - away.y * away.y, 2.0 * away.x * away.y)
+            / (4.0 + 2.0 * away.norm_squared())
+    }
+}
+
+impl Ball {
+    pub fn new(fit: Fit, guess: &Guess) -> Self {
+        Self { fit, smear: guess.last.map_or(USUAL_SMEAR, |last| last.smear), flange: None }
+    }
+}
