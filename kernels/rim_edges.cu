@@ -27,7 +27,8 @@ DEVICE float steepness(const Ring& ring, const float* sums, int at) {
 
 // Where the edge at a sample has fallen to a third of its steepness.
 DEVICE float onset(const Ring& ring, const float* sums, int peak) {
-    const float bloom = sums[peak - 4] > 3.0f * 250.0f ? 0.3f : 0.0f;
+    const float backdrop = sums[peak + 8] * (1.0f / 765.0f);
+    const float bloom = sums[peak - 4] > 3.0f * 250.0f ? 0.1f + 0.8f * (backdrop * backdrop) : 0.0f;
     const float floor = 0.35f * steepness(ring, sums, peak);
     for (int at = peak + 1; at < peak + FLANK; at++) {
         const float before = steepness(ring, sums, at - 1), here = steepness(ring, sums, at);

@@ -54,3 +54,4 @@ pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
 pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
 pub use probe::{Mirroring, Probe, ProbeParams, ProbeSearch};
+

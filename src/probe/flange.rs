@@ -87,7 +87,7 @@ impl<K: Kernels> Gauge<K> {
         Ok(groups.iter().map(best).collect())
     }
 
-    /// The key has half the resolution of luma, which therefore has the last word on each rim.
+    
     fn ball_within(
         &mut self,
         luma: &K::Pyramid,
@@ -109,12 +109,13 @@ impl<K: Kernels> Gauge<K> {
             (told, _) => told == Mirroring::Yes,
         };
         let support = (inner.support + outer.support) / 2.0;
-        let mut ball = Ball::new(Fit { support, ..if mirrors { outer } else { inner } }, guess);
-        self.sharpen(luma, vec![(&mut ball, guess)])?;
-        if mirrors {
-            // A tilted flange's reflection is off centre, but the flange itself is not.
-            ball.fit.outline = ball.fit.outline.scaled(radius / outer_radius);
-        }
+        // Nothing blooms over the outer rim or crowds it from inside, so that one gives the centre.
+        let last = guess.last.and_then(|last| last.flange);
+        let mut whole = Ball::new(Fit { support, ..outer }, guess);
+        let outer_guess = Guess { outline: last.map_or(outer.outline, |last| guess.outline.scaled(last.outer)), ..*guess };
+        self.sharpen(luma, vec![(&mut whole, &outer_guess)])?;
+        let outline = self.concentric(&whole.fit.outline, if mirrors { radius } else { inner_radius });
+        let ball = Ball { fit: Fit { outline, support }, ..whole };
         let radius = ball.fit.outline.radius();
         Ok(Ball {
             flange: Some(Flange {

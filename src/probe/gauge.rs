@@ -15,6 +15,7 @@ use crate::{Format, Result};
 
 /// Between a short shutter's 0 and the 0.25 of a film camera's.
 const USUAL_SMEAR: f32 = 0.15;
+const USUAL_WIDTH: f32 = 1.2;
 
 /// A ball as one frame shows it.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +23,8 @@ pub(super) struct Ball {
     pub fit: Fit,
     /// The share of a frame's motion by which it smears to either side.
     pub smear: f32,
-    pub flange: Option<super::flange::Flange>,
+/// Pixels from its edges to their onsets.
+pub width: f32, pub flange: Option<super::flange::Flange>,
 }
 
 /// Where to look for a ball.
@@ -99,7 +101,7 @@ impl<K: Kernels> Gauge<K> {
             return Ok(Vec::new());
         }
         let ring = |Guess { outline, .. }: &Guess| {
-            Ring::around(outline, level_for(outline, 90.0), 0.22, 0.3)
+            Ring::around(outline, level_for(outline, 64.0), 0.22, 0.3)
         };
         let prior = |guess: &Guess| match guess.last {
             Some(_) => Prior { elongation: [0.0; 2], stiffness: 30.0 },
@@ -146,8 +148,7 @@ impl<K: Kernels> Gauge<K> {
                 elongation: self.stretch(outline, 1.0),
                 doubt,
                 velocity,
-                smear: ball.smear,
-            };
+                smear: ball.smear, width: ball.width, outline: guess.last.map(|_| guess.outline) };
             (
                 Ring::fine(outline, level, ball.smear * velocity.norm() / (1 << level) as f32),
                 expected,
@@ -167,11 +168,27 @@ impl<K: Kernels> Gauge<K> {
             if let Some(rim) = rim
                 .filter(|rim| rim.support > 0.1 && rim.outline.resembles(&ball.fit.outline, 0.12))
             {
-                ball.fit.outline = rim.outline;
+                ball.fit.outline = rim.outline;ball.width = rim.width;
                 ball.smear += 0.4 * (rim.smear - ball.smear);
             }
         }
         Ok(())
+    }
+
+    /// The outline of a smaller ball at the same place. Perspective moves a larger outline's centre
+    /// further from the axis, by as much as its elongation shows.
+    pub fn concentric(&self, outline: &Ellipse, radius: f32) -> Ellipse {
+        let (aspect, away) = (self.format.aspect(), outline.centre - self.middle());
+        let squared = (away.x * aspect).powi(2) + away.y.powi(2);
+        let expected = self.stretch(outline, 1.0);
+        let measured = outline.elongation(aspect).dot(&expected.try_normalize(1e-9).unwrap_or_default());
+        let inverse_focal_squared = 4.0 * measured.clamp(0.0, 4.0 * expected.norm()) / squared.max(1.0);
+        let drift = (outline.radius().powi(2) - radius * radius) * aspect * inverse_focal_squared;
+        Ellipse { centre: outline.centre - away * drift, ..outline.scaled(radius / outline.radius()) }
+    }
+
+    fn middle(&self) -> Vector2<f32> {
+        Vector2::new(self.format.width as f32 - 1.0, self.format.height as f32 - 1.0) / 2.0
     }
 
     /// The elongation of a ball off the lens axis. An unknown focal length is taken as `usual`
@@ -179,8 +196,7 @@ impl<K: Kernels> Gauge<K> {
     fn stretch(&self, outline: &Ellipse, usual: f32) -> Vector2<f32> {
         let (Format { width, height, .. }, aspect) = (self.format, self.format.aspect());
         let focal = self.focal.unwrap_or(usual * (width as f32 * aspect).max(height as f32));
-        let middle = Vector2::new(width as f32 - 1.0, height as f32 - 1.0) / 2.0;
-        let away = (outline.centre - middle).component_mul(&Vector2::new(aspect, 1.0)) / focal;
+        let away = (outline.centre - self.middle()).component_mul(&Vector2::new(aspect, 1.0)) / focal;
         Vector2::new(away.x * away.x - away.y * away.y, 2.0 * away.x * away.y)
             / (4.0 + 2.0 * away.norm_squared())
     }
@@ -188,6 +204,5 @@ impl<K: Kernels> Gauge<K> {
 
 impl Ball {
     pub fn new(fit: Fit, guess: &Guess) -> Self {
-        Self { fit, smear: guess.last.map_or(USUAL_SMEAR, |last| last.smear), flange: None }
-    }
-}
+        let (smear, width) = guess.last.map_or((USUAL_SMEAR, USUAL_WIDTH), |last| (last.smear, last.width));
+Self { fit, smear, width, flange: None } } }

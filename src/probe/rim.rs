@@ -10,12 +10,16 @@ use super::edges::{DEPTH, Edges, RAYS, Ring};
 use super::ellipse::Ellipse;
 use super::fit::{BASIS, PerRay, weighted_sums};
 use crate::backend::cpu::{Simd, vectorised};
+use crate::math::lerp;
 
 /// Growth, shift, elongation and blur, in the ring's pixels.
 type Terms = Vector6<f32>;
 
 /// The limit of the robust weights in each round, in pixels.
-const TOLERANCES: [f32; 9] = [2.5, 2.0, 1.5, 1.1, 0.8, 0.6, 0.5, 0.45, 0.45];
+const TOLERANCES: [f32; 6] = [3.0, 2.2, 1.6, 1.2, 1.0, 0.9];
+/// Pixels a frame from which motion blur can be measured.
+const BLURRING: f32 = 4.0;
+
 /// A prior with a deviation of one pixel is worth this many rays, whose errors go together.
 const RAYS_PER_PIXEL: f32 = 3.6;
 
@@ -28,13 +32,16 @@ pub(super) struct Expectation {
     /// Pixels that it moves in a frame, and the share of that by which it smears to either side.
     pub velocity: Vector2<f32>,
     pub smear: f32,
+    /// Pixels from its edges to their onsets.
+pub width: f32,
+/// Where its past would put it.
+    pub outline: Option<Ellipse>,
 }
 
 pub(super) struct Rim {
     pub outline: Ellipse,
     /// The share of the rays whose onset lies on it.
-    pub support: f32,
-    pub smear: f32,
+    pub support: f32, pub smear: f32, pub width: f32,
 }
 
 struct Onsets<'a> {
@@ -54,7 +61,7 @@ pub(super) fn fit(
     // What counts as an edge follows the picture's contrast, so exposure does not matter.
     let mut strongest = edges.strengths[0].map(f32::abs);
     let least =
-        (0.2 * *strongest.select_nth_unstable_by(RAYS / 2, f32::total_cmp).1).clamp(0.7, 4.0);
+        (0.15 * *strongest.select_nth_unstable_by(RAYS / 2, f32::total_cmp).1).clamp(0.7, 2.5);
     let weight = |strength: f32| {
         f32::from(strength.abs() > least) * strength * strength
             / (strength * strength + 2.25 * least * least)
@@ -66,28 +73,26 @@ pub(super) fn fit(
     let basis = [BASIS[0], BASIS[1], BASIS[2], BASIS[3], BASIS[4], blur];
     let onsets = Onsets { basis, edges, weights: edges.strengths.map(|row| row.map(weight)) };
 
-    let settle = |shape: Vector2<f32>, shape_stiffness: Matrix2<f32>| {
-        let start = Terms::new(1.0, 0.0, 0.0, shape.x, shape.y, expected.smear * speed);
-        let mut stiffness = Matrix6::from_diagonal(&Terms::new(
-            0.01,
-            0.01,
-            0.01,
-            0.0,
-            0.0,
-            RAYS_PER_PIXEL / (0.05 * speed + 0.01).powi(2),
-        ));
+    // A ball changes its size slowly, which tells its rim from a reflection just inside.
+    let foreseen = expected.outline.and_then(|outline| {
+        let shift = guess.shape.try_inverse()? * (outline.centre - guess.centre) * ring.radius;
+        Some([(outline.radius() / guess.radius() - 1.0) * ring.radius + expected.width, shift.x, shift.y])
+    });
+    let (size, size_stiffness) = foreseen.map_or((expected.width, 0.01), |[size, ..]| (size, 1.0));
+    let settle = |[grow, x, y]: [f32; 3], shape: Vector2<f32>, shape_stiffness: Matrix2<f32>| {
+        let prior = Terms::new(size, 0.0, 0.0, shape.x, shape.y, expected.smear * speed);
+        let mut stiffness = Matrix6::from_diagonal(&Terms::new(size_stiffness, 0.01, 0.01, 0.0, 0.0, RAYS_PER_PIXEL / (0.1 * speed + 0.01).powi(2)));
         stiffness.fixed_view_mut::<2, 2>(3, 3).copy_from(&shape_stiffness);
-        let (mut terms, mut support) = (start, 0.0);
+        let (mut terms, mut support) = (Terms::new(grow, x, y, prior[3], prior[4], prior[5]), 0.0);
         for tolerance in TOLERANCES {
-            let (normal, known) = normal_equations(simd, &onsets, &terms, tolerance);
-            (terms, support) = (
-                (normal + stiffness).cholesky()?.solve(&(known + stiffness * start)),
-                normal.m11 / RAYS as f32,
-            );
+            let (normal, known) = normal_equations(simd, &onsets, &terms, tolerance  * (1.0 + 0.4 * prior[5]));
+            (terms, support) = ((normal + stiffness).cholesky()?.solve(&(known + stiffness * prior)), normal.m11 / RAYS as f32);
             terms[5] = terms[5].clamp(0.0, 0.5 * speed);
         }
         Some((terms, support))
     };
+    // Of two outlines with like support, the outer is the rim.
+let merit = |(terms, support): &(Terms, f32)| support * (1.0 + 0.25 * (terms[0] - size).min(3.0)) / (1.0 + foreseen.map_or(0.0, |_| 0.1) * (terms[0] - size).powi(2));
 
     // A sphere is stretched away from the lens axis, and in no other way.
     let wanted = expected.elongation * ring.radius;
@@ -95,24 +100,30 @@ pub(super) fn fit(
     let [loose, tight] =
         [expected.doubt, 0.05].map(|doubt| RAYS_PER_PIXEL / (doubt * wanted.norm() + 0.06).powi(2));
     let stiffness = Matrix2::identity() * tight + radial * radial.transpose() * (loose - tight);
-    let sphere = settle(wanted - guess.elongation(aspect) * ring.radius, stiffness)?;
+    // Squeezed pixels make an edge wider across than down.
+    let squeeze = expected.width * (aspect.sqrt() - 1.0 / aspect.sqrt()) / 2.0 ;
+    let shape = wanted - guess.elongation(aspect) * ring.radius + Vector2::x() * squeeze;
+    let reach = 1.5 + 0.3 * expected.smear * speed;
+    let grown = foreseen.map_or(expected.width + reach, |[size, ..]| size);
+    let around = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]].map(|[x, y]| [grown, x * reach, y * reach]);
+    let starts = [[expected.width, 0.0, 0.0]].into_iter().chain(foreseen).chain(around.into_iter().filter(|_| foreseen.is_none() || speed > BLURRING));
+    let sphere = starts.filter_map(|start| settle(start, shape, stiffness)).max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
     // Unless the picture was cropped or squeezed, which a far better fit then shows.
     let free =
-        (sphere.1 < 0.4).then(|| settle(Vector2::zeros(), Matrix2::identity() * 3.0)).flatten();
-    let (terms, support) = free.filter(|free| free.1 > 1.5 * sphere.1).unwrap_or(sphere);
+        (sphere.1 < 0.2).then(|| settle([expected.width, 0.0, 0.0], Vector2::zeros(), Matrix2::identity() * 3.0)).flatten();
+    let (terms, support) = free.filter(|free| free.1 > 2.0 * sphere.1).unwrap_or(sphere);
 
     let (weights, ends, peaks) = chosen(&onsets, &terms, 0.5);
     let mut widths: Vec<_> =
         (0..RAYS).filter(|&ray| weights[ray] > 0.2).map(|ray| ends[ray] - peaks[ray]).collect();
     let middle = widths.len().checked_sub(8).map(|_| widths.len() * 2 / 5)?;
     let width = *widths.select_nth_unstable_by(middle, f32::total_cmp).1;
+let width = if foreseen.is_some() { lerp(expected.width, width, 0.2) } else { width };
     let outline = guess.changed(
-        [terms[0] - width, terms[1], terms[2], terms[3], terms[4]].map(|term| term / ring.radius),
+        [terms[0] - width, terms[1], terms[2], terms[3] - squeeze, terms[4]].map(|term| term / ring.radius),
     );
-    Some(Rim {
-        outline,
-        support,
-        smear: if speed > 4.0 { terms[5] / speed } else { expected.smear },
+    Some(Rim { outline, support, width,
+        smear: if speed > BLURRING { terms[5] / speed } else { expected.smear },
     })
 }
 
@@ -130,18 +141,18 @@ fn chosen(
         for term in 0..6 {
             outline += terms[term] * basis[term][ray];
         }
-        for rank in 0..DEPTH {
-            let onset = edges.onsets[rank][ray];
-            let is_outermost = (weights[rank][ray] > 0.0)
+        for (rank, weights) in weights.iter().enumerate() { let onset = edges.onsets[rank][ray];
+            let is_outermost = (weights[ray] > 0.0)
                 & (onset < outline + 1.8 + 0.5 * tolerance)
                 & (onset > onsets[ray]);
-            weight = if is_outermost { weights[rank][ray] } else { weight };
+            weight = if is_outermost { weights[ray] } else { weight };
             peaks[ray] = if is_outermost { edges.offsets[rank][ray] } else { peaks[ray] };
             onsets[ray] = if is_outermost { onset } else { onsets[ray] };
         }
         let miss = (onsets[ray] - outline) / tolerance;
+// A rim is often seen inside its place, and seldom outside.
         let falloff = 1.0 + miss * miss;
-        robust[ray] = weight / (falloff * falloff);
+        robust[ray] = weight / (falloff * falloff) * if miss > 0.0 { 1.3 } else { 1.0 };
     }
     (robust, onsets, peaks)
 }

@@ -11,8 +11,9 @@ use crate::{Format, Frame, Result};
 const SEARCH_PERIOD: u64 = 8;
 /// A ball that is gone for longer than this comes back with a new id.
 const MEMORY_FRAMES: u32 = 120;
-/// The support that starts a track, and that keeps one.
+/// The support that starts a track, that resumes one, and that keeps one.
 const TO_START: f32 = 0.5;
+const TO_RESUME: f32 = 0.35;
 const TO_KEEP: f32 = 0.25;
 
 struct Track {
@@ -74,7 +75,7 @@ impl<K: Kernels> Tracker<K> {
         if self.params.tracking {
             self.follow(pyramids)?;
         }
-        let just_lost = self.tracks.iter().any(|track| (1..=3).contains(&track.missing));
+        let just_lost = self.just_lost().next().is_some();
         let (held, most) =
             (self.held().count(), if pointed { 1 } else { self.params.max_count as usize });
         let due = held == 0 || just_lost || frame.is_multiple_of(SEARCH_PERIOD);
@@ -109,6 +110,10 @@ impl<K: Kernels> Tracker<K> {
 
     fn held(&self) -> impl Iterator<Item = &Track> {
         self.tracks.iter().filter(|track| track.missing == 0)
+    }
+
+    fn just_lost(&self) -> impl Iterator<Item = &Track> {
+        self.tracks.iter().filter(|track| (1..=3).contains(&track.missing))
     }
 
     fn measure(
@@ -149,10 +154,11 @@ impl<K: Kernels> Tracker<K> {
 
     /// Takes on up to `wanted` more balls.
     fn search(&mut self, pyramids: &Pyramids<K::Pyramid>, wanted: usize) -> Result<()> {
-        // The user's word that there is a ball is worth half the evidence.
+        // The user's word that there is a ball, or a track that was only just lost, is worth some evidence.
         let (point, least) = match self.params.start[..] {
             [x, y, ..] if self.tracks.is_empty() => (Some(Vector2::new(x, y)), TO_KEEP),
-            _ => (None, TO_START),
+            _ if self.just_lost().next().is_some() => (None, TO_RESUME),
+_ => (None, TO_START),
         };
         let holds_point = |circle: &Ellipse| point.is_none_or(|point| circle.reach(point) < 1.0);
         let mut circles = self.gauge.kernels.search(
@@ -174,9 +180,12 @@ impl<K: Kernels> Tracker<K> {
             .filter(|ball| holds_point(&ball.fit.outline))
             .collect();
 
-        // Largest first: a ball reflects circles, and is not inside any.
         let surest = found.iter().map(|ball| ball.fit.confidence()).fold(0.0, f32::max);
-        found.retain(|ball| ball.fit.confidence() >= TO_START.min(0.8 * surest));
+        found.retain(|Ball { fit, .. }| {
+            let resumes = |track: &Track| track.expected().reach(fit.outline.centre) < 1.0 && (fit.outline.radius() / track.outline().radius() - 1.0).abs() < 0.1;
+            fit.support.min(fit.confidence()) >= TO_START || point.is_some() && fit.confidence() >= 0.8 * surest || self.just_lost().any(resumes)
+        });
+        // Largest first: a ball reflects circles, and is not inside any.
         found.sort_by(|a, b| b.fit.outline.radius().total_cmp(&a.fit.outline.radius()));
         let mut balls: Vec<Ball> = Vec::new();
         for ball in found {

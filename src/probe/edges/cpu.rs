@@ -57,9 +57,10 @@ vectorised! {
             for (strand, side) in strands.iter_mut().zip([-1.0, 0.0, 1.0]) {
                 sample_strand(level, ring.course(ray, side), sampled.start, &mut strand[sampled.clone()]);
             }
+            let [left, middle, right] = &strands;
             for at in 0..SAMPLES {
-                profile.sums[at] = strands[0][at] + strands[1][at] + strands[2][at];
-                profile.across[at] = strands[2][at] - strands[0][at];
+                profile.sums[at] = left[at] + middle[at] + right[at];
+                profile.across[at] = right[at] - left[at];
             }
             edges.shades[ray] = profile.shade();
             for at in 3..SAMPLES - 3 {

@@ -72,7 +72,7 @@ impl Ring {
     pub fn fine(outline: &Ellipse, level: usize, blur: f32) -> Self {
         let span = [6, (SAMPLES - FLANK - 4) as u32];
         Self {
-            spacing: (0.4 + 0.035 * blur).min(0.8),
+            spacing: (0.3 + 0.035 * blur).min(0.8),
             fine: 1,
             span,
             ..Self::around(outline, level, 0.0, 0.0)
@@ -181,8 +181,9 @@ impl Profile {
         if ring.fine == 0 {
             return 0.0;
         }
-        // Light beyond white spreads further than what is seen of it.
-        let bloom = if self.sums[peak - 4] > 3.0 * 250.0 { 0.3 } else { 0.0 };
+        // Light beyond white seems to spread, the further the less room the backdrop leaves it.
+let backdrop = self.sums[peak + 8] * (1.0 / 765.0);
+        let bloom = if self.sums[peak - 4] > 3.0 * 250.0 { 0.1 + 0.8 * (backdrop * backdrop) } else { 0.0 };
         let floor = 0.35 * self.steepness(ring, peak);
         for at in peak + 1..peak + FLANK {
             let (before, here) = (self.steepness(ring, at - 1), self.steepness(ring, at));
