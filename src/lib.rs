@@ -32,6 +32,7 @@ mod files;
 mod frame;
 #[cfg(test)]
 mod harness;
+mod lighting;
 mod math;
 #[doc(hidden)]
 pub mod media;
@@ -54,4 +55,3 @@ pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
 pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
 pub use probe::{Mirroring, Probe, ProbeParams, ProbeSearch};
-

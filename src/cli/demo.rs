@@ -6,6 +6,7 @@ use std::time::Instant;
 use clap::Args;
 
 use super::options::{OutputFlags, SettingFlags};
+use super::probes::ProbeFlags;
 use super::pump::Route;
 use super::tell;
 use crate::media::Picture;
@@ -41,7 +42,12 @@ impl Demo {
         if !chose_output {
             self.outputs.outputs.push(DEFAULT_OUTPUT.into());
         }
-        let route = Route::check(&self.outputs, &settings, self.settings.config.clone())?;
+        let route = Route::check(
+            &self.outputs,
+            &ProbeFlags::default(),
+            &settings,
+            self.settings.config.clone(),
+        )?;
         let device = Device::open(settings.engine.backend)?;
         let engine = Engine::with_targets(
             &device,

@@ -3,7 +3,10 @@
 mod bench;
 mod demo;
 mod doctor;
+mod export;
+mod merge;
 mod options;
+mod probes;
 mod progress;
 mod pump;
 mod run;
@@ -34,6 +37,10 @@ enum Command {
     Demo(demo::Demo),
     /// Learn a planar target once, as a Ferns model.
     Train(train::Train),
+    /// Turn results into tracks for a spreadsheet, Nuke, After Effects, Blender or Natron.
+    Export(export::Export),
+    /// Merge bracketed stills of a chrome ball into one HDR lat-long map.
+    Merge(merge::Merge),
     /// Measure throughput and latency on the demo scene.
     Bench(bench::Bench),
     /// Show the GPU, SIMD level, decoders and encoders, and what to install for any that is missing.
@@ -51,6 +58,8 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Demo(demo) => demo.execute(),
         Command::Train(train) => train.execute(),
+        Command::Export(export) => export.execute(),
+        Command::Merge(merge) => merge.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Doctor => doctor::execute(),
         Command::Completions { shell } => {

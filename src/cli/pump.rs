@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 
 use super::options::{OutputFlags, announce};
+use super::probes::{ProbeFlags, ProbeOutputs};
 use super::{progress, tell};
 use crate::media::input::{Next, Source};
 use crate::media::output::{self, Destination, Guard, Outputs};
 use crate::media::{Picture, Stamp};
-use crate::report::{Metrics, ResultsFile, Summary};
-use crate::{Engine, Error, Finished, Format, Result, Settings, Stage};
+use crate::report::{Metrics, Moment, ResultsFile, Summary};
+use crate::{Engine, Error, Finished, Format, Frame, Result, Settings, Stage};
 
 /// How long to wait for a frame before looking for Ctrl-C again.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -22,12 +23,14 @@ const PATIENCE: Duration = Duration::from_millis(50);
 pub struct Route<'a> {
     flags: &'a OutputFlags,
     destinations: Vec<Destination>,
+    probes: ProbeOutputs,
 }
 
 impl<'a> Route<'a> {
     /// No output may be one of `inputs`, or a file that the settings name.
     pub fn check(
         flags: &'a OutputFlags,
+        probe_flags: &ProbeFlags,
         settings: &Settings,
         inputs: impl IntoIterator<Item = PathBuf>,
     ) -> Result<Self> {
@@ -37,7 +40,9 @@ impl<'a> Route<'a> {
             flags.outputs.iter().map(|path| Destination::parse(path)).collect::<Result<_>>()?;
         destinations.iter().try_for_each(|destination| destination.check(&mut guard))?;
         flags.results.iter().chain(&flags.metrics).try_for_each(|path| guard.claim(path))?;
-        Ok(Self { flags, destinations })
+        let probes = ProbeOutputs::new(probe_flags, settings)?;
+        probes.files().try_for_each(|series| series.check(&mut guard))?;
+        Ok(Self { flags, destinations, probes })
     }
 
     pub fn pump(
@@ -47,8 +52,7 @@ impl<'a> Route<'a> {
         mut engine: Engine,
     ) -> Result<()> {
         // Everything that can be refused is tried before the first file is replaced.
-        let first = wait_for(source.as_mut())?
-            .ok_or_else(|| Error::reading(name, "it holds no frame that can be decoded"))?;
+        let first = first_picture(name, source.as_mut())?;
         let limit = self.flags.frames.unwrap_or(u64::MAX);
         self.suit(name, source.as_mut(), limit)?;
         if self.destinations.is_empty() {
@@ -63,12 +67,14 @@ impl<'a> Route<'a> {
         });
         let results = results.transpose()?;
         announce(engine.device());
+        source.warning().inspect(|warning| tell(format_args!("warning: {warning}")));
 
         let bar =
             progress::bar(source.length().map(|length| length.min(limit)).or(self.flags.frames));
         let mut pump = Pump {
             engine,
             outputs,
+            probes: self.probes,
             results,
             bar,
             stamps: VecDeque::new(),
@@ -89,6 +95,7 @@ impl<'a> Route<'a> {
         }
         let closed = pump.outputs.close();
         pump.bar.finish_and_clear();
+        let closed = closed.and(pump.probes.close(name));
         pump.record_write_times();
         let summary = pump.metrics.summary(pump.engine.device(), start.elapsed());
         let reported =
@@ -99,28 +106,25 @@ impl<'a> Route<'a> {
     /// Fits the destinations to the number of frames that are coming.
     fn suit(&mut self, name: &Path, source: &mut dyn Source, limit: u64) -> Result<()> {
         let alone = self.destinations.len() == 1;
+        let mut refusal = self.probes.files().find_map(|series| series.too_small_for(name));
         for destination in &mut self.destinations {
             match destination {
                 Destination::Display { linger } => {
                     *linger = alone && source.is_still() && std::io::stderr().is_terminal()
                 }
-                Destination::Still(path) if limit > 1 && wait_for(source)?.is_some() => {
-                    let numbered = path.with_extension(format!(
-                        "%04d.{}",
-                        path.extension().unwrap_or_default().display()
-                    ));
-                    return Err(Error::Usage(format!(
-                        "{} holds one picture, and {} has more; write {} or add --frames 1",
-                        path.display(),
-                        name.display(),
-                        numbered.display()
-                    )));
-                }
+                Destination::Stills(series) => refusal = refusal.or(series.too_small_for(name)),
                 _ => {}
             }
         }
-        Ok(())
+        match refusal {
+            Some(refusal) if limit > 1 && wait_for(source)?.is_some() => Err(refusal),
+            _ => Ok(()),
+        }
     }
+}
+
+pub fn first_picture(name: &Path, source: &mut dyn Source) -> Result<Picture> {
+    wait_for(source)?.ok_or_else(|| Error::reading(name, "it holds no frame that can be decoded"))
 }
 
 fn wait_for(source: &mut dyn Source) -> Result<Option<Picture>> {
@@ -142,10 +146,11 @@ fn write_metrics(path: &Path, summary: &Summary) -> Result<()> {
 struct Pump {
     engine: Engine,
     outputs: Outputs,
+    probes: ProbeOutputs,
     results: Option<ResultsFile>,
     bar: ProgressBar,
     /// What belongs to each frame in flight, oldest first.
-    stamps: VecDeque<(Format, Stamp)>,
+    stamps: VecDeque<(Format, Stamp, Option<Frame>)>,
     metrics: Metrics,
     /// Set when an output has failed or its window was closed.
     stopped: bool,
@@ -181,20 +186,30 @@ impl Pump {
         let number = stamp.number;
         self.metrics.frames_in += 1;
         self.metrics.record_stage(Stage::Decode, stamp.decoding);
-        self.stamps.push_back((*frame.format(), stamp));
+        self.stamps.push_back((
+            *frame.format(),
+            stamp,
+            self.probes.reads_sources().then(|| frame.clone()),
+        ));
         self.engine.submit(frame, number)
     }
 
     fn deliver(&mut self, mut finished: Finished) -> Result<()> {
-        let (format, stamp) = self.stamps.pop_front().expect("each frame in flight has a stamp");
-        let pts = stamp.pts;
+        let (format, mut stamp, source) =
+            self.stamps.pop_front().expect("each frame in flight has a stamp");
+        let source = source.map(|frame| Picture { frame, stamp: stamp.clone() });
+        stamp.plate.floats = None;
         self.metrics.record_frame(&finished, stamp.arrival.elapsed());
         if let Some(frame) = finished.picture.take() {
-            self.stopped |= !self.outputs.write(&Picture { frame, stamp });
+            self.stopped |= !self.outputs.write(&Picture { frame, stamp: stamp.clone() });
         }
         self.record_write_times();
         self.bar.inc(1);
-        self.results.as_mut().map_or(Ok(()), |results| results.write(&finished, &format, pts))
+        let readings = self.probes.write(&finished, source.as_ref())?;
+        let moment = Moment { pts: stamp.pts, timecode: stamp.plate.timecode.as_deref() };
+        self.results
+            .as_mut()
+            .map_or(Ok(()), |results| results.write(&finished, &format, moment, &readings))
     }
 
     fn record_write_times(&mut self) {

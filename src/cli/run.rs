@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::{OutputFlags, SettingFlags};
+use super::probes::ProbeFlags;
 use super::pump::Route;
 use crate::media::input;
 use crate::{Engine, Result};
 
 #[derive(Args)]
 pub struct Run {
-    /// A video file or a still.
+    /// A video file, a still, or numbered stills (plate.%04d.exr, plate.####.dpx).
     input: PathBuf,
     /// Brighten dark pictures and clear hazy ones. This is the default if no stage is named.
     #[arg(long)]
@@ -25,6 +26,8 @@ pub struct Run {
     #[command(flatten)]
     outputs: OutputFlags,
     #[command(flatten)]
+    probes: ProbeFlags,
+    #[command(flatten)]
     settings: SettingFlags,
 }
 
@@ -37,12 +40,13 @@ impl Run {
                 settings.matching.targets.clone_from(&self.targets);
             }
             self.outputs.apply(settings);
+            self.probes.apply(settings);
         })?;
         settings.default_to_enhancing();
-        let inputs = [self.input.clone()].into_iter().chain(self.settings.config.clone());
-        let route = Route::check(&self.outputs, &settings, inputs)?;
+        let inputs = input::files(&self.input).into_iter().chain(self.settings.config.clone());
+        let route = Route::check(&self.outputs, &self.probes, &settings, inputs)?;
         let engine = Engine::new(&settings)?;
-        let source = input::open(&self.input, engine.device())?;
+        let source = input::open(&self.input, engine.device(), &settings.input)?;
         route.pump(&self.input, source, engine)
     }
 }

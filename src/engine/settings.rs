@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use crate::frame::InputParams;
+use crate::lighting::LightingParams;
 use crate::parameter::{Kind, Section, Spec, Value, parameters};
 use crate::{Backend, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams, Result};
 
@@ -33,6 +35,9 @@ pub struct Settings {
     pub matching: MatchParams,
     /// The `[overlay]` section.
     pub overlay: OverlayParams,
+    /// Sections that only the program reads.
+    pub(crate) input: InputParams,
+    pub(crate) lighting: LightingParams,
     /// Whether enhancement was switched off in so many words.
     enhance_declined: bool,
 }
@@ -101,13 +106,15 @@ impl Settings {
         self.matching.targets.iter().chain([&self.enhance.mask, &self.overlay.pin]).map(Path::new)
     }
 
-    pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 5] {
+    pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 7] {
         [
             ("engine", &self.engine),
             ("enhance", &self.enhance),
             ("probe", &self.probe),
             ("match", &self.matching),
             ("overlay", &self.overlay),
+            ("input", &self.input),
+            ("lighting", &self.lighting),
         ]
     }
 
@@ -126,6 +133,8 @@ impl Settings {
             .conflict()
             .or_else(|| self.probe.conflict())
             .or_else(|| self.matching.conflict())
+            .or_else(|| self.input.conflict())
+            .or_else(|| self.lighting.conflict())
             .map_or(Ok(()), |conflict| Err(Error::Usage(conflict)))
     }
 
@@ -142,6 +151,8 @@ impl Settings {
             "probe" => &mut self.probe,
             "match" => &mut self.matching,
             "overlay" => &mut self.overlay,
+            "input" => &mut self.input,
+            "lighting" => &mut self.lighting,
             _ => return Err(self.unknown(key)),
         };
         let Some(spec) = section.specs().iter().find(|spec| spec.name == field) else {

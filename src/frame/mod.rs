@@ -2,9 +2,11 @@
 
 mod colour;
 mod format;
+mod input_params;
 mod picture_file;
 mod pixel_format;
 mod plane;
+mod radiance;
 mod view;
 
 use std::fmt;
@@ -13,10 +15,12 @@ use std::sync::Arc;
 pub use colour::Matrix;
 pub(crate) use colour::{Coding, Yuv};
 pub use format::{Format, Layout};
+pub(crate) use input_params::InputParams;
 pub(crate) use picture_file::open_picture;
 pub use pixel_format::PixelFormat;
 pub(crate) use pixel_format::{Field, Model, Packing};
 pub(crate) use plane::Plane;
+pub(crate) use radiance::{Primaries, Radiance, Rgb, Transfer};
 pub(crate) use view::{Band, View, paint};
 
 use crate::{Error, Result};
@@ -80,6 +84,11 @@ impl Frame {
             Memory::Host(bytes) => Some((**bytes).as_ref()),
             Memory::Device { .. } => None,
         }
+    }
+
+    /// The same pixels at another pixel aspect and rate.
+    pub(crate) fn retimed(self, pixel_aspect: [u32; 2], fps: [u32; 2]) -> Self {
+        Self { format: Format { pixel_aspect, fps, ..self.format }, ..self }
     }
 
     pub(crate) fn memory(&self) -> &Memory {

@@ -104,6 +104,8 @@ pixel_formats! {
     I420P10 "I420_10LE" "10-bit planar 4:2:0." => planar(10, 1, 1),
     I422P10 "I422_10LE" "10-bit planar 4:2:2." => planar(10, 1, 0),
     I444P10 "Y444_10LE" "10-bit planar 4:4:4." => planar(10, 0, 0),
+    I422P12 "I422_12LE" "12-bit planar 4:2:2." => planar(12, 1, 0),
+    I444P12 "Y444_12LE" "12-bit planar 4:4:4." => planar(12, 0, 0),
     Rgb "RGB" "8-bit red, green, blue." => rgb(8, 3, [0, 1, 2]),
     Bgr "BGR" "8-bit blue, green, red." => rgb(8, 3, [2, 1, 0]),
     Rgba "RGBA" "8-bit red, green, blue, alpha." => rgb(8, 4, [0, 1, 2]),

@@ -31,7 +31,13 @@ pub(super) fn convert(frame: &Frame, pixels: PixelFormat) -> Result<Frame> {
 }
 
 /// Rows arrive with their chroma repeated; a [1 2 1] filter makes that bilinear.
-fn interpolate_chroma(simd: Simd, view: &View, y: usize, neighbour: &mut Row, row: &mut Row) {
+pub(super) fn interpolate_chroma(
+    simd: Simd,
+    view: &View,
+    y: usize,
+    neighbour: &mut Row,
+    row: &mut Row,
+) {
     let last = view.format.width - 1;
     let other =
         if y.is_multiple_of(2) { y.saturating_sub(1) } else { (y + 1).min(view.format.height - 1) };

@@ -4,31 +4,48 @@ pub mod buffer;
 mod bus;
 mod convert;
 pub(crate) mod elements;
+pub(crate) mod exr;
 pub(crate) mod input;
+mod light;
 pub(crate) mod output;
-mod pattern;
+pub(crate) mod pattern;
 pub mod pinned;
 mod y4m;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Frame;
+use crate::frame::{Radiance, Transfer};
+
+/// What a source knows of a picture beyond its pixels.
+#[derive(Clone, Default)]
+pub(crate) struct Plate {
+    pub transfer: Transfer,
+    /// The CIE x and y of red, green, blue and white.
+    pub chromaticities: Option<[[f32; 2]; 4]>,
+    /// A float plate's own values, of which the frame is only a picture.
+    pub floats: Option<Arc<Radiance>>,
+    /// Of the source's first frame.
+    pub timecode: Option<Arc<str>>,
+}
 
 /// What travels with a frame from its source to its sinks.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Stamp {
     pub number: u64,
     pub pts: Duration,
     pub duration: Option<Duration>,
     /// The source's description, for the colour tags that the engine has no use for.
     pub tags: Option<gst_video::VideoInfo>,
+    pub plate: Plate,
     /// When decoding began, and how long it took.
     pub arrival: Instant,
     pub decoding: Duration,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Picture {
     pub frame: Frame,
     pub stamp: Stamp,
@@ -52,6 +69,7 @@ impl Picture {
                 pts,
                 duration,
                 tags: None,
+                plate: Plate::default(),
                 arrival,
                 decoding: arrival.elapsed(),
             },
@@ -59,6 +77,6 @@ impl Picture {
     }
 }
 
-fn extension(path: &Path) -> String {
+pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }

@@ -1,5 +1,6 @@
 //! Names of numbered stills: `shot.%04d.png`, `shot.%d.png` or `shot.####.png`.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,6 +55,18 @@ impl Pattern {
         files.sort();
         files
     }
+}
+
+/// Frame numbers in words: "frame 7", or "frames 7, 9-12".
+pub(crate) fn ranges(all: &[RangeInclusive<u64>]) -> String {
+    const LISTED: usize = 20;
+    let one = |range: &RangeInclusive<u64>| match (range.start(), range.end()) {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    };
+    let list = all.iter().take(LISTED).map(one).collect::<Vec<_>>().join(", ");
+    let plural = if list.contains([',', '-']) { "s" } else { "" };
+    format!("frame{plural} {list}{}", if all.len() > LISTED { " and more" } else { "" })
 }
 
 #[cfg(test)]

@@ -87,7 +87,6 @@ impl<K: Kernels> Gauge<K> {
         Ok(groups.iter().map(best).collect())
     }
 
-    
     fn ball_within(
         &mut self,
         luma: &K::Pyramid,
@@ -112,9 +111,13 @@ impl<K: Kernels> Gauge<K> {
         // Nothing blooms over the outer rim or crowds it from inside, so that one gives the centre.
         let last = guess.last.and_then(|last| last.flange);
         let mut whole = Ball::new(Fit { support, ..outer }, guess);
-        let outer_guess = Guess { outline: last.map_or(outer.outline, |last| guess.outline.scaled(last.outer)), ..*guess };
+        let outer_guess = Guess {
+            outline: last.map_or(outer.outline, |last| guess.outline.scaled(last.outer)),
+            ..*guess
+        };
         self.sharpen(luma, vec![(&mut whole, &outer_guess)])?;
-        let outline = self.concentric(&whole.fit.outline, if mirrors { radius } else { inner_radius });
+        let outline =
+            self.concentric(&whole.fit.outline, if mirrors { radius } else { inner_radius });
         let ball = Ball { fit: Fit { outline, support }, ..whole };
         let radius = ball.fit.outline.radius();
         Ok(Ball {

@@ -23,8 +23,9 @@ pub(super) struct Ball {
     pub fit: Fit,
     /// The share of a frame's motion by which it smears to either side.
     pub smear: f32,
-/// Pixels from its edges to their onsets.
-pub width: f32, pub flange: Option<super::flange::Flange>,
+    /// Pixels from its edges to their onsets.
+    pub width: f32,
+    pub flange: Option<super::flange::Flange>,
 }
 
 /// Where to look for a ball.
@@ -148,7 +149,10 @@ impl<K: Kernels> Gauge<K> {
                 elongation: self.stretch(outline, 1.0),
                 doubt,
                 velocity,
-                smear: ball.smear, width: ball.width, outline: guess.last.map(|_| guess.outline) };
+                smear: ball.smear,
+                width: ball.width,
+                outline: guess.last.map(|_| guess.outline),
+            };
             (
                 Ring::fine(outline, level, ball.smear * velocity.norm() / (1 << level) as f32),
                 expected,
@@ -168,7 +172,8 @@ impl<K: Kernels> Gauge<K> {
             if let Some(rim) = rim
                 .filter(|rim| rim.support > 0.1 && rim.outline.resembles(&ball.fit.outline, 0.12))
             {
-                ball.fit.outline = rim.outline;ball.width = rim.width;
+                ball.fit.outline = rim.outline;
+                ball.width = rim.width;
                 ball.smear += 0.4 * (rim.smear - ball.smear);
             }
         }
@@ -181,10 +186,15 @@ impl<K: Kernels> Gauge<K> {
         let (aspect, away) = (self.format.aspect(), outline.centre - self.middle());
         let squared = (away.x * aspect).powi(2) + away.y.powi(2);
         let expected = self.stretch(outline, 1.0);
-        let measured = outline.elongation(aspect).dot(&expected.try_normalize(1e-9).unwrap_or_default());
-        let inverse_focal_squared = 4.0 * measured.clamp(0.0, 4.0 * expected.norm()) / squared.max(1.0);
+        let measured =
+            outline.elongation(aspect).dot(&expected.try_normalize(1e-9).unwrap_or_default());
+        let inverse_focal_squared =
+            4.0 * measured.clamp(0.0, 4.0 * expected.norm()) / squared.max(1.0);
         let drift = (outline.radius().powi(2) - radius * radius) * aspect * inverse_focal_squared;
-        Ellipse { centre: outline.centre - away * drift, ..outline.scaled(radius / outline.radius()) }
+        Ellipse {
+            centre: outline.centre - away * drift,
+            ..outline.scaled(radius / outline.radius())
+        }
     }
 
     fn middle(&self) -> Vector2<f32> {
@@ -196,7 +206,8 @@ impl<K: Kernels> Gauge<K> {
     fn stretch(&self, outline: &Ellipse, usual: f32) -> Vector2<f32> {
         let (Format { width, height, .. }, aspect) = (self.format, self.format.aspect());
         let focal = self.focal.unwrap_or(usual * (width as f32 * aspect).max(height as f32));
-        let away = (outline.centre - self.middle()).component_mul(&Vector2::new(aspect, 1.0)) / focal;
+        let away =
+            (outline.centre - self.middle()).component_mul(&Vector2::new(aspect, 1.0)) / focal;
         Vector2::new(away.x * away.x - away.y * away.y, 2.0 * away.x * away.y)
             / (4.0 + 2.0 * away.norm_squared())
     }
@@ -204,5 +215,8 @@ impl<K: Kernels> Gauge<K> {
 
 impl Ball {
     pub fn new(fit: Fit, guess: &Guess) -> Self {
-        let (smear, width) = guess.last.map_or((USUAL_SMEAR, USUAL_WIDTH), |last| (last.smear, last.width));
-Self { fit, smear, width, flange: None } } }
+        let (smear, width) =
+            guess.last.map_or((USUAL_SMEAR, USUAL_WIDTH), |last| (last.smear, last.width));
+        Self { fit, smear, width, flange: None }
+    }
+}

@@ -8,7 +8,7 @@ use nalgebra::{Matrix2, Matrix6, Vector2, Vector6};
 
 use super::edges::{DEPTH, Edges, RAYS, Ring};
 use super::ellipse::Ellipse;
-use super::fit::{BASIS, PerRay, weighted_sums};
+use super::fit::{BASIS, Evidence, PerRay, weighted_sums};
 use crate::backend::cpu::{Simd, vectorised};
 use crate::math::lerp;
 
@@ -33,15 +33,17 @@ pub(super) struct Expectation {
     pub velocity: Vector2<f32>,
     pub smear: f32,
     /// Pixels from its edges to their onsets.
-pub width: f32,
-/// Where its past would put it.
+    pub width: f32,
+    /// Where its past would put it.
     pub outline: Option<Ellipse>,
 }
 
 pub(super) struct Rim {
     pub outline: Ellipse,
     /// The share of the rays whose onset lies on it.
-    pub support: f32, pub smear: f32, pub width: f32,
+    pub support: f32,
+    pub smear: f32,
+    pub width: f32,
 }
 
 struct Onsets<'a> {
@@ -66,7 +68,8 @@ pub(super) fn fit(
         f32::from(strength.abs() > least) * strength * strength
             / (strength * strength + 2.25 * least * least)
     };
-    let path = guess.shape.try_inverse()? * expected.velocity * ring.radius;
+    let visible = edges.shades.iter().filter(|&&shade| shade >= 0.0).count().max(1) as f32 / RAYS as f32;
+let path = guess.shape.try_inverse()? * expected.velocity * ring.radius;
     let (speed, heading) = (path.norm(), path.try_normalize(1e-3).unwrap_or_default());
     let blur =
         std::array::from_fn(|ray| (heading.x * BASIS[1][ray] + heading.y * BASIS[2][ray]).abs());
@@ -76,41 +79,70 @@ pub(super) fn fit(
     // A ball changes its size slowly, which tells its rim from a reflection just inside.
     let foreseen = expected.outline.and_then(|outline| {
         let shift = guess.shape.try_inverse()? * (outline.centre - guess.centre) * ring.radius;
-        Some([(outline.radius() / guess.radius() - 1.0) * ring.radius + expected.width, shift.x, shift.y])
+        Some([
+            (outline.radius() / guess.radius() - 1.0) * ring.radius + expected.width,
+            shift.x,
+            shift.y,
+        ])
     });
     let (size, size_stiffness) = foreseen.map_or((expected.width, 0.01), |[size, ..]| (size, 1.0));
     let settle = |[grow, x, y]: [f32; 3], shape: Vector2<f32>, shape_stiffness: Matrix2<f32>| {
         let prior = Terms::new(size, 0.0, 0.0, shape.x, shape.y, expected.smear * speed);
-        let mut stiffness = Matrix6::from_diagonal(&Terms::new(size_stiffness, 0.01, 0.01, 0.0, 0.0, RAYS_PER_PIXEL / (0.1 * speed + 0.01).powi(2)));
+        let mut stiffness = Matrix6::from_diagonal(&Terms::new(
+            size_stiffness,
+            0.01,
+            0.01,
+            0.0,
+            0.0,
+            RAYS_PER_PIXEL / (0.1 * speed + 0.01).powi(2),
+        ));
         stiffness.fixed_view_mut::<2, 2>(3, 3).copy_from(&shape_stiffness);
         let (mut terms, mut support) = (Terms::new(grow, x, y, prior[3], prior[4], prior[5]), 0.0);
         for tolerance in TOLERANCES {
-            let (normal, known) = normal_equations(simd, &onsets, &terms, tolerance  * (1.0 + 0.4 * prior[5]));
-            (terms, support) = ((normal + stiffness).cholesky()?.solve(&(known + stiffness * prior)), normal.m11 / RAYS as f32);
+            let (normal, known) =
+                normal_equations(simd, &onsets, &terms, tolerance * (1.0 + 0.4 * prior[5]));
+            (terms, support) = (
+                (normal + stiffness).cholesky()?.solve(&(known + stiffness * prior)),
+                normal.m11 / (visible * RAYS as f32),
+            );
             terms[5] = terms[5].clamp(0.0, 0.5 * speed);
         }
         Some((terms, support))
     };
     // Of two outlines with like support, the outer is the rim.
-let merit = |(terms, support): &(Terms, f32)| support * (1.0 + 0.25 * (terms[0] - size).min(3.0)) / (1.0 + foreseen.map_or(0.0, |_| 0.1) * (terms[0] - size).powi(2));
+    let merit = |(terms, support): &(Terms, f32)| {
+        support * (1.0 + 0.25 * (terms[0] - size).min(3.0))
+            / (1.0 + foreseen.map_or(0.0, |_| 0.1) * (terms[0] - size).powi(2))
+    };
 
     // A sphere is stretched away from the lens axis, and in no other way.
-    let wanted = expected.elongation * ring.radius;
+    // One that is leaving the frame keeps the shape that it showed.
+    let (wanted, doubt) = match expected.outline.filter(|_| visible < 0.9) {
+        Some(last) => (last.elongation(aspect) * ring.radius, 0.05),
+        None => (expected.elongation * ring.radius, expected.doubt),
+    };
     let radial = wanted.try_normalize(1e-6).unwrap_or_default();
     let [loose, tight] =
-        [expected.doubt, 0.05].map(|doubt| RAYS_PER_PIXEL / (doubt * wanted.norm() + 0.06).powi(2));
+        [doubt, 0.05].map(|doubt| RAYS_PER_PIXEL / (doubt * wanted.norm() + 0.06).powi(2));
     let stiffness = Matrix2::identity() * tight + radial * radial.transpose() * (loose - tight);
     // Squeezed pixels make an edge wider across than down.
-    let squeeze = expected.width * (aspect.sqrt() - 1.0 / aspect.sqrt()) / 2.0 ;
+    let squeeze = expected.width * (aspect.sqrt() - 1.0 / aspect.sqrt()) / 2.0;
     let shape = wanted - guess.elongation(aspect) * ring.radius + Vector2::x() * squeeze;
     let reach = 1.5 + 0.3 * expected.smear * speed;
     let grown = foreseen.map_or(expected.width + reach, |[size, ..]| size);
-    let around = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]].map(|[x, y]| [grown, x * reach, y * reach]);
-    let starts = [[expected.width, 0.0, 0.0]].into_iter().chain(foreseen).chain(around.into_iter().filter(|_| foreseen.is_none() || speed > BLURRING));
-    let sphere = starts.filter_map(|start| settle(start, shape, stiffness)).max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
+    let around = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+        .map(|[x, y]| [grown, x * reach, y * reach]);
+    let starts = [[expected.width, 0.0, 0.0]]
+        .into_iter()
+        .chain(foreseen)
+        .chain(around.into_iter().filter(|_| foreseen.is_none() || speed > BLURRING));
+    let sphere = starts
+        .filter_map(|start| settle(start, shape, stiffness))
+        .max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
     // Unless the picture was cropped or squeezed, which a far better fit then shows.
-    let free =
-        (sphere.1 < 0.2).then(|| settle([expected.width, 0.0, 0.0], Vector2::zeros(), Matrix2::identity() * 3.0)).flatten();
+    let free = (sphere.1 < 0.2 && visible > 0.9)
+        .then(|| settle([expected.width, 0.0, 0.0], Vector2::zeros(), Matrix2::identity() * 3.0))
+        .flatten();
     let (terms, support) = free.filter(|free| free.1 > 2.0 * sphere.1).unwrap_or(sphere);
 
     let (weights, ends, peaks) = chosen(&onsets, &terms, 0.5);
@@ -118,11 +150,14 @@ let merit = |(terms, support): &(Terms, f32)| support * (1.0 + 0.25 * (terms[0] 
         (0..RAYS).filter(|&ray| weights[ray] > 0.2).map(|ray| ends[ray] - peaks[ray]).collect();
     let middle = widths.len().checked_sub(8).map(|_| widths.len() * 2 / 5)?;
     let width = *widths.select_nth_unstable_by(middle, f32::total_cmp).1;
-let width = if foreseen.is_some() { lerp(expected.width, width, 0.2) } else { width };
-    let outline = guess.changed(
-        [terms[0] - width, terms[1], terms[2], terms[3] - squeeze, terms[4]].map(|term| term / ring.radius),
-    );
-    Some(Rim { outline, support, width,
+    let width = if foreseen.is_some() { lerp(expected.width, width, 0.2) } else { width };
+    let rim = [terms[0] - width, terms[1], terms[2], terms[3] - squeeze, terms[4]];
+    let exact = (visible > 0.9).then(|| Evidence::new(simd, guess, ring, edges, 0.0).exact(rim)).flatten();
+    let outline = exact.unwrap_or_else(|| guess.changed(rim.map(|term| term / ring.radius)));
+    Some(Rim {
+        outline,
+        support,
+        width,
         smear: if speed > BLURRING { terms[5] / speed } else { expected.smear },
     })
 }
@@ -141,7 +176,8 @@ fn chosen(
         for term in 0..6 {
             outline += terms[term] * basis[term][ray];
         }
-        for (rank, weights) in weights.iter().enumerate() { let onset = edges.onsets[rank][ray];
+        for (rank, weights) in weights.iter().enumerate() {
+            let onset = edges.onsets[rank][ray];
             let is_outermost = (weights[ray] > 0.0)
                 & (onset < outline + 1.8 + 0.5 * tolerance)
                 & (onset > onsets[ray]);
@@ -150,7 +186,7 @@ fn chosen(
             onsets[ray] = if is_outermost { onset } else { onsets[ray] };
         }
         let miss = (onsets[ray] - outline) / tolerance;
-// A rim is often seen inside its place, and seldom outside.
+        // A rim is often seen inside its place, and seldom outside.
         let falloff = 1.0 + miss * miss;
         robust[ray] = weight / (falloff * falloff) * if miss > 0.0 { 1.3 } else { 1.0 };
     }

@@ -1,6 +1,8 @@
 use super::edges::{self, Ring};
 use super::ellipse::Ellipse;
-use super::{CpuKernels, CudaKernels, Probe, ProbeParams, ProbeSearch, Pyramids, Tracker, exhaustive, hough};
+use super::{
+    CpuKernels, CudaKernels, Probe, ProbeParams, ProbeSearch, Pyramids, Tracker, exhaustive, hough,
+};
 use crate::backend::cpu::Simd;
 use crate::frame::{Format, Frame, PixelFormat, Plane, Yuv};
 use crate::harness::{SIZES, agree, dead_leaves, frame_of, grey};
@@ -15,19 +17,25 @@ fn balls_on(format: &Format, backdrop: &Plane<Yuv>, balls: &[[f32; 3]]) -> Frame
             let cover =
                 (0.5 + (1.0 - outline.reach([x as f32, y as f32].into())) * radius).clamp(0.0, 1.0);
             // Pixels mix light, not levels.
-let own = 0.55 - 0.3 * (y as f32 - cy) / radius;
-Yuv { y: lerp(behind.y * behind.y, own * own, cover).sqrt(), ..behind.scaled(1.0 - cover) }
+            let own = 0.55 - 0.3 * (y as f32 - cy) / radius;
+            Yuv {
+                y: lerp(behind.y * behind.y, own * own, cover).sqrt(),
+                ..behind.scaled(1.0 - cover)
+            }
         })
     })
 }
 
 fn tracker(format: &Format, params: &ProbeParams) -> impl FnMut(&Frame, u64) -> Vec<Probe> + use<> {
     let simd = Simd::available()[0];
-    let (mut tracker, key) = (Tracker::new(CpuKernels::new(simd, format, params), format, params), params.key(format));
-let is_keyed = key.is_some();
-move |frame, number| {
- let [luma, key] = [None, key].map(|key| pyramid::reference::keyed(&frame.view().unwrap(), key));
- tracker.advance(&Pyramids { luma: &luma, key: is_keyed.then_some(&key) }, number).unwrap() }
+    let (mut tracker, key) =
+        (Tracker::new(CpuKernels::new(simd, format, params), format, params), params.key(format));
+    let is_keyed = key.is_some();
+    move |frame, number| {
+        let [luma, key] =
+            [None, key].map(|key| pyramid::reference::keyed(&frame.view().unwrap(), key));
+        tracker.advance(&Pyramids { luma: &luma, key: is_keyed.then_some(&key) }, number).unwrap()
+    }
 }
 
 fn is_at(probe: &Probe, [x, y, radius]: [f32; 3]) -> bool {
@@ -71,7 +79,9 @@ fn edge_versions_agree() {
     ]
     .map(|(centre, radius, aspect, level)| {
         let outline = Ellipse::ball(centre, radius, aspect);
-[Ring::around(&outline, level, 0.3, 0.9), Ring::fine(&outline, level, aspect)] }).concat();
+        [Ring::around(&outline, level, 0.3, 0.9), Ring::fine(&outline, level, aspect)]
+    })
+    .concat();
     let on_cpu = |simd| {
         let mut found = Vec::new();
         edges::find(simd, &pyramid, &rings, &mut found);
@@ -167,13 +177,25 @@ fn ids_last_through_motion_and_a_gap() {
 
 #[test]
 fn exhaustive_versions_agree() {
-    for ((width, height), radii) in SIZES.into_iter().zip([[5.0, 5.0], [5.0, 9.0], [7.0, 40.0], [9.0, 25.0], [15.0, 19.0]]) {
+    for ((width, height), radii) in
+        SIZES.into_iter().zip([[5.0, 5.0], [5.0, 9.0], [7.0, 40.0], [9.0, 25.0], [15.0, 19.0]])
+    {
         let format = Format::new(PixelFormat::Gray8, width, height);
         let frame = balls_on(&format, &dead_leaves(width, height, 1), &[[40.0, 30.0, 17.0]]);
-        let (plan, pyramid) = (exhaustive::Plan::new(&format, radii), pyramid::reference::build(&frame.view().unwrap()));
-        agree(format, &exhaustive::reference::search(&plan, &pyramid.levels[0]),
+        let (plan, pyramid) = (
+            exhaustive::Plan::new(&format, radii),
+            pyramid::reference::build(&frame.view().unwrap()),
+        );
+        agree(
+            format,
+            &exhaustive::reference::search(&plan, &pyramid.levels[0]),
             |simd| exhaustive::Cpu::new(simd, &plan).search(&plan, &pyramid.levels[0]).to_vec(),
-            |gpu, stream| Ok(exhaustive::Cuda::new(gpu, &plan)?.search(&plan, &DevicePyramid::of(&frame, stream)?)?.to_vec()));
+            |gpu, stream| {
+                Ok(exhaustive::Cuda::new(gpu, &plan)?
+                    .search(&plan, &DevicePyramid::of(&frame, stream)?)?
+                    .to_vec())
+            },
+        );
     }
 }
 
@@ -185,7 +207,11 @@ fn pointing_chooses_one_ball_and_no_other_takes_its_place() {
         let mut advance = tracker(&format, &ProbeParams { start, ..Default::default() });
         for (number, count) in (0..).zip([2, 2, 1, 2]) {
             let found = advance(&balls_on(&format, &backdrop, &balls[..count]), number);
-            assert!(found.len() == count - 1 && found.iter().all(|probe| probe.id == 0 && is_at(probe, balls[1])), "{found:?}");
+            assert!(
+                found.len() == count - 1
+                    && found.iter().all(|probe| probe.id == 0 && is_at(probe, balls[1])),
+                "{found:?}"
+            );
         }
     }
 }
@@ -197,8 +223,14 @@ fn a_ball_is_followed_over_the_frames_edge() {
     for number in 0..22 {
         let ball = [240.0 + 7.0 * number as f32, 120.3, 50.0];
         let found = advance(&balls_on(&format, &backdrop, &[ball]), number);
-        assert!(found.iter().all(|probe| (probe.x - ball[0]).hypot(probe.y - ball[1]) < 1.5), "{number}: {found:?}");
-        assert!(if ball[0] < 320.0 { found.len() == 1 } else { ball[0] < 365.0 || found.is_empty() }, "{number}");
+        assert!(
+            found.iter().all(|probe| (probe.x - ball[0]).hypot(probe.y - ball[1]) < 1.5),
+            "{number}: {found:?}"
+        );
+        assert!(
+            if ball[0] < 320.0 { found.len() == 1 } else { ball[0] < 365.0 || found.is_empty() },
+            "{number}"
+        );
     }
 }
 
@@ -208,21 +240,45 @@ fn a_flanged_ball_is_measured_whether_or_not_it_mirrors_its_flange() {
     let ([cx, cy, radius], outer) = ([170.3, 140.6, 60.0], 90.0);
     // Where a ray that is reflected at this distance from the centre meets the flange's plane.
     let lands = |distance: f32| distance / (2.0 * (distance / radius).powi(2) - 1.0);
-    for (mirrors, search) in [(false, ProbeSearch::Gradient), (true, ProbeSearch::Gradient), (true, ProbeSearch::Exhaustive)] {
+    for (mirrors, search) in [
+        (false, ProbeSearch::Gradient),
+        (true, ProbeSearch::Gradient),
+        (true, ProbeSearch::Exhaustive),
+    ] {
         let frame = frame_of(&format, |x, y| {
-            let shade = |at: usize| match (x as f32 + (at % 4) as f32 / 4.0 - 0.375 - cx).hypot(y as f32 + (at / 4) as f32 / 4.0 - 0.375 - cy) {
+            let shade = |at: usize| match (x as f32 + (at % 4) as f32 / 4.0 - 0.375 - cx)
+                .hypot(y as f32 + (at / 4) as f32 / 4.0 - 0.375 - cy)
+            {
                 distance if distance > outer => clutter[(x, y)].scaled(0.5),
                 distance if distance > radius => format.coding().yuv([0.2, 0.7, 0.25]),
-                distance if mirrors && (0.0..outer).contains(&lands(distance)) => format.coding().yuv([0.17, 0.58, 0.2]),
+                distance if mirrors && (0.0..outer).contains(&lands(distance)) => {
+                    format.coding().yuv([0.17, 0.58, 0.2])
+                }
                 _ => grey(clutter[(y, x % 280)].y),
             };
             (1..16).fold(shade(0), |mean, at| mean.towards(shade(at), 1.0 / (at + 1) as f32))
         });
-        let mut advance = tracker(&format, &ProbeParams { flange_key: "green".into(), search, min_radius: 40.0, max_radius: 70.0, ..Default::default() });
+        let mut advance = tracker(
+            &format,
+            &ProbeParams {
+                flange_key: "green".into(),
+                search,
+                min_radius: 40.0,
+                max_radius: 70.0,
+                ..Default::default()
+            },
+        );
         for number in 0..2 {
             let [found] = &advance(&frame, number)[..] else { panic!("{mirrors}, {search}") };
-            assert!((found.x - cx).hypot(found.y - cy) < 0.25 && (found.radius - radius).abs() < 0.6, "{found:?}");
-            assert!((found.flange_radius.unwrap() - outer).abs() < 0.6 && (found.clear < 0.95) == mirrors, "{found:?}");
+            assert!(
+                (found.x - cx).hypot(found.y - cy) < 0.25 && (found.radius - radius).abs() < 0.6,
+                "{found:?}"
+            );
+            assert!(
+                (found.flange_radius.unwrap() - outer).abs() < 0.6
+                    && (found.clear < 0.95) == mirrors,
+                "{found:?}"
+            );
         }
     }
 }

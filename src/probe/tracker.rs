@@ -158,7 +158,7 @@ impl<K: Kernels> Tracker<K> {
         let (point, least) = match self.params.start[..] {
             [x, y, ..] if self.tracks.is_empty() => (Some(Vector2::new(x, y)), TO_KEEP),
             _ if self.just_lost().next().is_some() => (None, TO_RESUME),
-_ => (None, TO_START),
+            _ => (None, TO_START),
         };
         let holds_point = |circle: &Ellipse| point.is_none_or(|point| circle.reach(point) < 1.0);
         let mut circles = self.gauge.kernels.search(
@@ -182,8 +182,13 @@ _ => (None, TO_START),
 
         let surest = found.iter().map(|ball| ball.fit.confidence()).fold(0.0, f32::max);
         found.retain(|Ball { fit, .. }| {
-            let resumes = |track: &Track| track.expected().reach(fit.outline.centre) < 1.0 && (fit.outline.radius() / track.outline().radius() - 1.0).abs() < 0.1;
-            fit.support.min(fit.confidence()) >= TO_START || point.is_some() && fit.confidence() >= 0.8 * surest || self.just_lost().any(resumes)
+            let resumes = |track: &Track| {
+                track.expected().reach(fit.outline.centre) < 1.0
+                    && (fit.outline.radius() / track.outline().radius() - 1.0).abs() < 0.1
+            };
+            fit.support.min(fit.confidence()) >= TO_START
+                || point.is_some() && fit.confidence() >= 0.8 * surest
+                || self.just_lost().any(resumes)
         });
         // Largest first: a ball reflects circles, and is not inside any.
         found.sort_by(|a, b| b.fit.outline.radius().total_cmp(&a.fit.outline.radius()));

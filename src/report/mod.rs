@@ -1,7 +1,8 @@
-//! What a run tells: results for each frame, and metrics at its end.
+//! What a run tells: results for each frame, metrics at its end, and exports of the results.
 
+pub(crate) mod export;
 mod metrics;
 mod results;
 
 pub(crate) use metrics::{Metrics, Summary};
-pub(crate) use results::ResultsFile;
+pub(crate) use results::{Moment, ResultsFile};

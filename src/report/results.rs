@@ -6,9 +6,24 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::lighting::Reading;
 use crate::{Error, Feature, Finished, Format, Probe, Result, Sighting};
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
+
+/// When a frame is shown, and the timecode of its source's first frame.
+pub(crate) struct Moment<'a> {
+    pub pts: Duration,
+    pub timecode: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Ball<'a> {
+    #[serde(flatten)]
+    probe: &'a Probe,
+    #[serde(flatten)]
+    reading: Option<&'a Reading>,
+}
 
 #[derive(Serialize)]
 struct Record<'a> {
@@ -20,7 +35,9 @@ struct Record<'a> {
     width: usize,
     height: usize,
     pixel_aspect: [u32; 2],
-    probes: &'a [Probe],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start_timecode: Option<&'a str>,
+    probes: Vec<Ball<'a>>,
     targets: &'a [Sighting],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     keypoints: &'a [Feature],
@@ -39,7 +56,13 @@ impl ResultsFile {
     }
 
     /// One write for each line, so a reader that follows the file never sees half a record.
-    pub fn write(&mut self, finished: &Finished, format: &Format, pts: Duration) -> Result<()> {
+    pub fn write(
+        &mut self,
+        finished: &Finished,
+        format: &Format,
+        Moment { pts, timecode }: Moment,
+        readings: &[Reading],
+    ) -> Result<()> {
         let Format { fps, width, height, pixel_aspect, .. } = *format;
         let Finished { number: frame, probes, targets, keypoints, .. } = finished;
         let pts_ns = pts.as_nanos() as u64;
@@ -52,7 +75,12 @@ impl ResultsFile {
             width,
             height,
             pixel_aspect,
-            probes,
+            start_timecode: timecode,
+            probes: probes
+                .iter()
+                .enumerate()
+                .map(|(at, probe)| Ball { probe, reading: readings.get(at) })
+                .collect(),
             targets,
             keypoints,
         };

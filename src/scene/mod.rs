@@ -29,7 +29,7 @@ const EYE: Vector = Vector::new(0.0, 1.55, 0.0);
 /// How far the camera pans to each side, as a share of the width.
 const PAN: f32 = 0.04;
 /// Several stops under what the street needs.
-const EXPOSURE: f32 = 0.05;
+const EXPOSURE: f32 = 0.09;
 
 #[derive(Clone, Copy)]
 struct Ray {

@@ -5,8 +5,8 @@ use image::{RgbImage, imageops};
 use super::street::{self, Block};
 use super::{Ray, Vector, marker};
 
-const BALL_RADIUS: f32 = 0.24;
-const REFLECTANCE: f32 = 0.7;
+const BALL_RADIUS: f32 = 0.3;
+const REFLECTANCE: f32 = 0.75;
 const MARKER_WIDTH: f32 = 1.12;
 /// The board reaches this far beyond the marker, as a factor.
 const BOARD: f32 = 1.06;
@@ -30,7 +30,7 @@ impl Props {
         let height = MARKER_WIDTH * marker::SIZE[1] as f32 / marker::SIZE[0] as f32;
         Self {
             ball: Vector::new(
-                -0.75 + 0.45 * wave(1.1, 0.0),
+                -0.7 + 0.4 * wave(1.1, 0.0),
                 1.35 + 0.16 * wave(1.7, 0.5),
                 3.7 + 0.4 * wave(0.8, 2.0),
             ),
@@ -81,7 +81,7 @@ impl Props {
         // No real ball is free of dust.
         self.trace_matte(Ray { origin, direction: ray.direction + normal * (2.0 * facing) }, marker)
             * fresnel
-            + street::lighting(origin, normal) * 0.03
+            + street::lighting(origin, normal) * 0.1
     }
 
     fn trace_matte(&self, ray: Ray, marker: &RgbImage) -> Vector {

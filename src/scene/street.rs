@@ -7,7 +7,7 @@ use crate::math::smoothstep;
 
 const SODIUM: Vector = Vector::new(1.0, 0.66, 0.34);
 const COOL: Vector = Vector::new(0.75, 0.88, 1.0);
-const SKY_LIGHT: Vector = Vector::new(0.035, 0.045, 0.075);
+const SKY_LIGHT: Vector = Vector::new(0.02, 0.026, 0.05);
 const KERB: f32 = 4.2;
 const LAMPS: [(Vector, Vector); 7] = [
     (Vector::new(1.5, 4.8, -1.5), COOL),
@@ -93,7 +93,7 @@ pub fn trace(ray: Ray) -> Vector {
         Some(Material::Iron) => lighting(place, normal) * 0.12,
         Some(Material::Lamp(colour)) => colour * 60.0,
     };
-    light.lerp(&sky(Vector::z()), 1.0 - (-distance / 400.0).exp()) + glow(ray, distance)
+    light.lerp(&sky(Vector::z()), 1.0 - (-distance / 900.0).exp()) + glow(ray, distance)
 }
 
 /// The light that a white, matte surface would send back.
@@ -112,16 +112,15 @@ fn sky(direction: Vector) -> Vector {
     let [x, z] = [direction.x, direction.z].map(|along| along / (height + 0.15));
     let clouds =
         0.65 * noise::smooth(1.6 * x, 1.1 * z, 3) + 0.35 * noise::smooth(5.0 * x, 3.5 * z, 4);
-    let clear = Vector::new(0.075, 0.065, 0.085)
-        .lerp(&Vector::new(0.010, 0.018, 0.050), smoothstep(0.0, 0.4, height));
-    clear + Vector::new(0.030, 0.028, 0.032) * smoothstep(0.45, 0.85, clouds)
+    let clear = Vector::new(0.03, 0.028, 0.048).lerp(&Vector::new(0.003, 0.007, 0.026), smoothstep(0.0, 0.4, height));
+    clear + Vector::new(0.012, 0.011, 0.015) * smoothstep(0.45, 0.85, clouds)
 }
 
 /// Lamplight scattered by the damp air.
 fn glow(ray: Ray, distance: f32) -> Vector {
     LAMPS.iter().fold(Vector::zeros(), |sum, (lamp, colour)| {
         let miss = ray.at((lamp - ray.origin).dot(&ray.direction).clamp(0.0, distance)) - lamp;
-        sum + colour * (0.022 / (0.03 + 0.3 * miss.x * miss.x + miss.y * miss.y + miss.z * miss.z))
+        sum + colour * (0.008 / (0.03 + 0.3 * miss.x * miss.x + miss.y * miss.y + miss.z * miss.z))
     })
 }
 
@@ -137,7 +136,7 @@ fn ground(place: Vector, view: Vector) -> Vector {
         true if is_joint => 0.1,
         true => 0.22 + 0.1 * noise::cell(x / 0.6, z / 0.6, 7),
         false if is_paint => 0.6,
-        false => 0.11,
+        false => 0.06,
     };
     let wet = smoothstep(0.45, 0.7, noise::smooth(0.7 * x, 0.45 * z, 8)) * grain;
     let sheen = LAMPS.iter().fold(Vector::zeros(), |sum, (lamp, colour)| {

@@ -83,9 +83,8 @@ fn smoothed(centre: f32, neighbours: [f32; 8], limit: f32) -> f32 {
     centre + sum / total
 }
 
-/// Four quantisation steps.
-fn wide_limit(step: f32) -> f32 {
-    4.0 * step
+/// In quantisation steps. Any wider, and the mean would lag a ramp that ends at a skyline.
+fn wide_limit(step: f32) -> f32 { 2.2 * step
 }
 
 /// The size of each component that the format has.

@@ -1,16 +1,23 @@
 //! Sources. Each decodes on a thread of its own, a few frames ahead of the engine.
 
 mod decoder;
+#[cfg(feature = "film")]
+mod film;
+
+mod sequence;
 mod y4m;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
-use super::Picture;
+use super::pattern::Pattern;
+use super::{Picture, exr};
+use crate::frame::{InputParams, Primaries, Transfer};
 use crate::{Device, Error, Frame, Result};
 
 /// Frames that may wait between a source and the engine.
@@ -31,25 +38,138 @@ pub(crate) trait Source {
     fn is_still(&self) -> bool {
         false
     }
+
+    /// What the user should know of the source.
+    fn warning(&self) -> Option<&str> {
+        None
+    }
 }
 
-/// Opens a video or a still, which is told by its content and not by its name.
-pub(crate) fn open(path: &Path, device: &Device) -> Result<Box<dyn Source>> {
-    let unreadable = |cause| Error::reading(path, cause);
-    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-    let start = file.fill_buf().map_err(unreadable)?;
-    if start.is_empty() {
-        return Err(Error::reading(path, "the file is empty"));
+fn pattern_of(path: &Path) -> Option<Pattern> {
+    Pattern::parse(path).filter(|_| !path.exists())
+}
+
+/// The files that an input stands for.
+pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
+    pattern_of(path).map_or_else(
+        || vec![path.to_owned()],
+        |pattern| pattern.files().into_iter().map(|(_, file)| file).collect(),
+    )
+}
+
+/// Opens a video, a still or a sequence. A file's kind is told by its content and not by its name.
+pub(crate) fn open(path: &Path, device: &Device, params: &InputParams) -> Result<Box<dyn Source>> {
+    let described = |source: Box<dyn Source>, timecode| {
+        Ok(Box::new(Described { source, params: params.clone(), timecode }) as _)
+    };
+    if let Some(pattern) = pattern_of(path) {
+        return described(Box::new(sequence::open(path, &pattern, params)?), None);
+    }
+    let file = peek(path)?;
+    let start = file.buffer();
+    let is_motion_jpeg = matches!(&*super::extension(path), "mjpg" | "mjpeg");
+    let is_picture = image::guess_format(start).is_ok_and(|format| format.reading_enabled());
+    if is_picture && !is_motion_jpeg || start.starts_with(&exr::MAGIC) || is_dpx(start) {
+        return described(Box::new(Still(Some(read_still(path, params.transfer)?))), None);
     }
     if start.starts_with(super::y4m::MAGIC.as_bytes()) {
-        return Ok(Box::new(y4m::open(path, file, device)?));
+        return described(Box::new(y4m::open(path, file, device)?), None);
     }
-    let is_motion_jpeg = matches!(&*super::extension(path), "mjpg" | "mjpeg");
-    if !is_motion_jpeg && image::guess_format(start).is_ok_and(|format| format.reading_enabled()) {
-        let arrival = Instant::now();
-        return Ok(Box::new(Still(Some(Picture::numbered(Frame::open(path)?, 0, arrival)))));
+    #[cfg(feature = "film")]
+    if let Some(movie) = film::Movie::open(path, start) {
+        let timecode = movie.timecode.clone();
+        return match movie.decode(path) {
+            Some(source) => described(Box::new(source?), timecode),
+            None => described(Box::new(decoder::Decoder::open(path, device)?), timecode),
+        };
     }
-    Ok(Box::new(decoder::Decoder::open(path, device)?))
+    described(Box::new(decoder::Decoder::open(path, device)?), None)
+}
+
+/// Opens a file, with its first bytes in the buffer.
+fn peek(path: &Path) -> Result<BufReader<File>> {
+    let unreadable = |cause| Error::reading(path, cause);
+    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    if file.fill_buf().map_err(unreadable)?.is_empty() {
+        Err(Error::reading(path, "the file is empty"))
+    } else {
+        Ok(file)
+    }
+}
+
+fn is_dpx(start: &[u8]) -> bool {
+    start.starts_with(b"SDPX") || start.starts_with(b"XPDS")
+}
+
+/// `transfer` matters to float plates, which are made linear as they are read.
+fn read_still(path: &Path, transfer: Transfer) -> Result<Picture> {
+    let (arrival, file) = (Instant::now(), peek(path)?);
+    if file.buffer().starts_with(&exr::MAGIC) {
+        return exr::read(path, transfer);
+    }
+    if is_dpx(file.buffer()) {
+        #[cfg(feature = "film")]
+        return film::read_dpx(path);
+        #[cfg(not(feature = "film"))]
+        return Err(Error::reading(
+            path,
+            "DPX needs an Owlight that is built with the film feature",
+        ));
+    }
+    let mut picture = Picture::numbered(Frame::open(path)?, 0, arrival);
+    picture.stamp.plate.transfer = Transfer::Srgb;
+    Ok(picture)
+}
+
+/// The plainest fraction near a positive number: 24000/1001 for 23.976, and 4/3 for 1.3333.
+pub(super) fn fraction(value: f32) -> Option<[u32; 2]> {
+    let near = |under: u32, step: f64| {
+        let over = (f64::from(value) * f64::from(under) / step).round() * step;
+        (over >= 1.0 && (over / f64::from(under) / f64::from(value) - 1.0).abs() < 4e-5)
+            .then_some([over as u32, under])
+    };
+    let plain = || (1..=30_000).find_map(|under| near(under, 1.0));
+    (value > 0.0 && value < 1e4).then(|| near(1, 1.0).or(near(1001, 1000.0)).or_else(plain))?
+}
+
+/// A source, with what the settings and its container say of it.
+struct Described {
+    source: Box<dyn Source>,
+    params: InputParams,
+    timecode: Option<Arc<str>>,
+}
+
+impl Source for Described {
+    fn next(&mut self, patience: Duration) -> Result<Next> {
+        let mut next = self.source.next(patience)?;
+        if let Next::Picture(picture) = &mut next {
+            let (InputParams { transfer, primaries, pixel_aspect, .. }, plate) =
+                (&self.params, &mut picture.stamp.plate);
+            if *transfer != Transfer::Auto {
+                plate.transfer = *transfer;
+            }
+            if *primaries != Primaries::Auto {
+                plate.chromaticities = Some(primaries.chromaticities());
+            }
+            plate.timecode = plate.timecode.take().or_else(|| self.timecode.clone());
+            if let Some(aspect) = fraction(*pixel_aspect) {
+                picture.frame = picture.frame.clone().retimed(aspect, picture.frame.format().fps);
+            }
+        }
+        Ok(next)
+    }
+
+    fn length(&self) -> Option<u64> {
+        self.source.length()
+    }
+
+    fn is_still(&self) -> bool {
+        self.source.is_still()
+    }
+
+    fn warning(&self) -> Option<&str> {
+        self.source.warning()
+    }
 }
 
 struct Still(Option<Picture>);
@@ -72,6 +192,7 @@ impl Source for Still {
 pub(crate) struct Producer {
     pictures: Receiver<Result<Picture>>,
     length: Option<u64>,
+    warning: Option<String>,
 }
 
 impl Producer {
@@ -81,7 +202,7 @@ impl Producer {
     ) -> Self {
         let (sender, receiver) = crossbeam_channel::bounded(READ_AHEAD);
         std::thread::spawn(move || pictures.all(|picture| sender.send(picture).is_ok()));
-        Self { pictures: receiver, length }
+        Self { pictures: receiver, length, warning: None }
     }
 }
 
@@ -96,5 +217,9 @@ impl Source for Producer {
 
     fn length(&self) -> Option<u64> {
         self.length
+    }
+
+    fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
     }
 }

@@ -1,24 +1,27 @@
 //! Checks a run's outputs before any is touched, so that a mistake harms no file.
 
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
 pub(crate) struct Guard {
-    inputs: Vec<PathBuf>,
+    inputs: HashMap<Identity, PathBuf>,
     claimed: Vec<PathBuf>,
 }
 
 impl Guard {
     pub fn new(inputs: Vec<PathBuf>) -> Self {
+        let inputs = inputs.into_iter().filter_map(|path| Some((identity(&path)?, path))).collect();
         Self { inputs, claimed: Vec::new() }
     }
 
     /// Fails if the path is an input, under any name or link.
     pub fn spare_inputs(&self, path: &Path) -> Result<()> {
-        match self.inputs.iter().find(|input| is_same_file(input, path)) {
+        match identity(path).and_then(|identity| self.inputs.get(&identity)) {
             None => Ok(()),
             Some(input) => Err(Error::Usage(format!(
                 "the output {} is the same file as the input {}; name another output",
@@ -38,7 +41,10 @@ impl Guard {
                 None => return Ok(()),
             }
         }
-        if self.claimed.iter().any(|other| *other == resolved || is_same_file(other, &resolved)) {
+        if self.claimed.iter().any(|other| {
+            *other == resolved
+                || identity(other).is_some_and(|own| identity(&resolved) == Some(own))
+        }) {
             return Err(Error::Usage(format!(
                 "two outputs are both {}; give each its own",
                 path.display()
@@ -49,9 +55,11 @@ impl Guard {
     }
 }
 
-/// Opening a pipe to compare it would block, so only plain files are.
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false)
+/// A plain file's device and inode.
+type Identity = (u64, u64);
+
+fn identity(path: &Path) -> Option<Identity> {
+    path.metadata().ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()))
 }
 
 /// The file's full path; nothing for a device or a pipe, which is left unopened.

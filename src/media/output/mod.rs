@@ -1,7 +1,8 @@
 //! Sinks. Each runs on a thread of its own, and touches no file before its first picture.
 
 mod guard;
-mod still;
+mod series;
+pub(crate) mod still;
 mod stream;
 mod y4m;
 
@@ -13,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 pub(crate) use guard::Guard;
+pub(crate) use series::Series;
 
-use super::pattern::Pattern;
 use super::{Picture, elements, extension};
 use crate::{Error, Result};
 
@@ -40,8 +41,7 @@ pub(crate) enum Destination {
     },
     Y4m(PathBuf),
     Video(PathBuf),
-    Still(PathBuf),
-    Sequence(Pattern),
+    Stills(Series),
 }
 
 impl Destination {
@@ -51,9 +51,7 @@ impl Destination {
             (Some("display"), _) => Self::Display { linger: false },
             (Some("-"), _) | (_, "y4m") => Self::Y4m(path.to_owned()),
             (_, "mp4" | "mkv" | "mov" | "ts") => Self::Video(path.to_owned()),
-            _ if still::can_write(path) => {
-                Pattern::parse(path).map_or_else(|| Self::Still(path.to_owned()), Self::Sequence)
-            }
+            _ if still::can_write(path) => Self::Stills(Series::parse(path)),
             _ => {
                 return Err(Error::Usage(format!(
                     "cannot tell what kind of output {} is; end it in .mp4, .mkv, .mov, .ts, .y4m, \
@@ -67,15 +65,8 @@ impl Destination {
     pub fn check(&self, guard: &mut Guard) -> Result<()> {
         match self {
             Self::Null | Self::Display { .. } => Ok(()),
-            Self::Y4m(path) | Self::Video(path) | Self::Still(path) => guard.claim(path),
-            Self::Sequence(pattern) => {
-                guard.claim(&pattern.path(0))?;
-                pattern
-                    .files()
-                    .iter()
-                    .filter(|(number, _)| *number > 0)
-                    .try_for_each(|(_, path)| guard.spare_inputs(path))
-            }
+            Self::Y4m(path) | Self::Video(path) => guard.claim(path),
+            Self::Stills(series) => series.check(guard),
         }
     }
 
@@ -93,8 +84,7 @@ impl Destination {
                 };
                 Box::new(stream::Stream::file(&path, &muxer)?)
             }
-            Self::Still(path) => Box::new(still::Stills(move |_| path.clone())),
-            Self::Sequence(pattern) => Box::new(still::Stills(move |number| pattern.path(number))),
+            Self::Stills(series) => Box::new(series),
         }))
     }
 }

@@ -1,12 +1,12 @@
 //! Picture files, at the frame's own depth where their format allows it.
 
 use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use image::codecs::jpeg::JpegEncoder;
 use image::{ExtendedColorType, ImageEncoder, ImageFormat};
 
-use super::Sink;
+use super::{Series, Sink};
 use crate::frame::Model;
 use crate::media::Picture;
 use crate::media::convert::convert;
@@ -14,21 +14,18 @@ use crate::{Error, Frame, PixelFormat, Result};
 
 const JPEG_QUALITY: u8 = 95;
 
-/// Writes each picture to the path that its number gives.
-pub(super) struct Stills<F>(pub F);
-
-impl<F: Fn(u64) -> PathBuf + Send> Sink for Stills<F> {
+impl Sink for Series {
     fn write(&mut self, picture: &Picture) -> Result<bool> {
-        save(&picture.frame, &self.0(picture.stamp.number)).map(|()| true)
+        save(&picture.frame, &self.path(picture.stamp.number)).map(|()| true)
     }
 }
 
-pub(super) fn can_write(path: &Path) -> bool {
+pub(crate) fn can_write(path: &Path) -> bool {
     use ImageFormat::{Bmp, Jpeg, Png, Tiff, WebP};
     matches!(ImageFormat::from_path(path), Ok(Png | Jpeg | Tiff | Bmp | WebP))
 }
 
-fn save(frame: &Frame, path: &Path) -> Result<()> {
+pub(crate) fn save(frame: &Frame, path: &Path) -> Result<()> {
     let failed = |cause| Error::writing(path, cause);
     let (container, source) = (ImageFormat::from_path(path).map_err(failed)?, frame.format());
     let deep =

@@ -182,8 +182,9 @@ impl Profile {
             return 0.0;
         }
         // Light beyond white seems to spread, the further the less room the backdrop leaves it.
-let backdrop = self.sums[peak + 8] * (1.0 / 765.0);
-        let bloom = if self.sums[peak - 4] > 3.0 * 250.0 { 0.1 + 0.8 * (backdrop * backdrop) } else { 0.0 };
+        let backdrop = self.sums[peak + 8] * (1.0 / 765.0);
+        let bloom =
+            if self.sums[peak - 4] > 3.0 * 250.0 { 0.1 + 0.8 * (backdrop * backdrop) } else { 0.0 };
         let floor = 0.35 * self.steepness(ring, peak);
         for at in peak + 1..peak + FLANK {
             let (before, here) = (self.steepness(ring, at - 1), self.steepness(ring, at));

@@ -1,0 +1,74 @@
+//! `owlight export`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::tell;
+use crate::media::output::Guard;
+use crate::media::pattern::Pattern;
+use crate::report::export::{Application, Shot};
+use crate::{Error, Result, files};
+
+#[derive(Args)]
+pub struct Export {
+    /// A file from `owlight run --results`.
+    results: PathBuf,
+    /// What will read the tracks.
+    #[arg(long)]
+    format: Application,
+    /// The file to write; - is standard output.
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Only this track: a target's name, or probe0, probe1 and so on.
+    #[arg(long, value_name = "NAME")]
+    track: Option<String>,
+}
+
+impl Export {
+    pub fn execute(self) -> Result<()> {
+        let mut shot = Shot::read(&self.results)?;
+        let source = PathBuf::from(&shot.source);
+        Guard::new([vec![self.results.clone()], crate::media::input::files(&source)].concat())
+            .claim(&self.output)?;
+        let pattern = Pattern::parse(&source).filter(|_| !source.exists());
+        shot.is_sequence = pattern.is_some();
+        let plate = pattern.map_or(source, |pattern| pattern.path(shot.first));
+        shot.plate = std::path::absolute(&plate).unwrap_or(plate);
+
+        let names = shot.tracks.iter().map(|track| &*track.name).collect::<Vec<_>>().join(", ");
+        shot.tracks.retain(|track| self.track.as_ref().is_none_or(|wanted| *wanted == track.name));
+        match (&shot.tracks[..], &self.track) {
+            _ if names.is_empty() && self.format != Application::Csv => {
+                return Err(Error::Media(format!(
+                    "{} holds no ball and no target to export",
+                    self.results.display()
+                )));
+            }
+            ([], Some(wanted)) => {
+                return Err(Error::Usage(format!("--track {wanted}: the tracks are {names}")));
+            }
+            ([first, _, ..], _) if self.format == Application::AfterEffects => {
+                tell(format_args!(
+                    "warning: After Effects pastes one track, here {}; choose among {names} with --track",
+                    first.name
+                ));
+            }
+            _ => {}
+        }
+        if shot.is_uneven {
+            tell(
+                "warning: the clip's timestamps are uneven; keys follow the frame index, not the time",
+            );
+        }
+
+        let text = self.format.write(&shot);
+        if self.output == Path::new("-") {
+            return std::io::stdout()
+                .write_all(text.as_bytes())
+                .map_err(|cause| Error::writing(&self.output, cause));
+        }
+        files::replace(&self.output, |file| file.write_all(text.as_bytes()))
+    }
+}

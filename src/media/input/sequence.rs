@@ -1,0 +1,35 @@
+//! Numbered stills, which keep their own frame numbers.
+
+use std::path::Path;
+
+use super::{InputParams, Producer, fraction, read_still};
+use crate::media::Picture;
+use crate::media::pattern::{Pattern, ranges};
+use crate::{Error, Result};
+
+pub(super) fn open(path: &Path, pattern: &Pattern, params: &InputParams) -> Result<Producer> {
+    let files = pattern.files();
+    let &(first, _) =
+        files.first().ok_or_else(|| Error::reading(path, "no file has a name of that pattern"))?;
+    let gaps: Vec<_> = files
+        .windows(2)
+        .map(|pair| pair[0].0 + 1..=pair[1].0 - 1)
+        .filter(|gap| !gap.is_empty())
+        .collect();
+    let (length, params, mut start) = (files.len() as u64, params.clone(), None);
+    let pictures = files.into_iter().map(move |(number, file)| {
+        let Picture { frame, stamp } = read_still(&file, params.transfer)?;
+        let own_rate = Some(frame.format().fps).filter(|fps| fps[0] > 0);
+        let (fps, timecode) = start.get_or_insert_with(|| {
+            (fraction(params.fps).or(own_rate).unwrap_or([24, 1]), stamp.plate.timecode.clone())
+        });
+        let aspect = frame.format().pixel_aspect;
+        let mut picture =
+            Picture::numbered(frame.retimed(aspect, *fps), number - first, stamp.arrival);
+        (picture.stamp.number, picture.stamp.plate) = (number, stamp.plate);
+        picture.stamp.plate.timecode.clone_from(timecode);
+        Ok(picture)
+    });
+    let warning = (!gaps.is_empty()).then(|| format!("{} lacks {}", path.display(), ranges(&gaps)));
+    Ok(Producer { warning, ..Producer::start(Some(length), pictures) })
+}
