@@ -4,9 +4,11 @@ TOOLS := target/tools
 CUDA_AND_CPP := $(wildcard kernels/*.cu kernels/*.cuh tests/standin/*.cpp tests/standin/*.h)
 
 PACKAGES := build-essential pkg-config libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
+	libavcodec-dev libavformat-dev libavutil-dev libswscale-dev libclang-dev clang \
 	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav x)
-# FFmpeg makes the tests' clips and reads their outputs; the rest shows and watches a window.
-TEST_PACKAGES := ffmpeg xvfb x11-apps
+# FFmpeg makes the tests' clips and reads their outputs, Blender loads an export, and the rest shows
+# and watches a window.
+TEST_PACKAGES := ffmpeg blender xvfb x11-apps
 
 .PHONY: build demo test lint format kernels
 
@@ -25,11 +27,12 @@ test: ## Every test, the CUDA path included; no GPU is needed
 lint: $(TOOLS)/installed ## Formatting, lints, types, and PTX that matches its source
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --package owlight --no-default-features -- -D warnings
 	$(TOOLS)/bin/python tools/build_ptx.py --check
 	$(TOOLS)/bin/clang-format --dry-run --Werror $(CUDA_AND_CPP)
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/ruff check
-	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy tools
+	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src
 
 format: $(TOOLS)/installed ## Rewrite all source in the house style
 	cargo fmt --all

@@ -25,6 +25,9 @@ choices! {
     }
 }
 
+/// Work that a benchmark repeats, with its memory allocated. It returns how much it produced.
+pub(crate) type Workload = Box<dyn FnMut() -> Result<usize>>;
+
 #[derive(Clone)]
 pub(crate) enum Processor {
     Cpu(cpu::Simd),

@@ -21,7 +21,7 @@ fn check(frame: &Frame, most: usize) -> Vec<Keypoint> {
         |simd| on_cpu(simd, frame, most).keypoints,
         |gpu, stream| {
             let (pyramid, detector) =
-                (DevicePyramid::of(frame, stream)?, hessian::Cuda::new(gpu, format, most)?);
+                (DevicePyramid::of(gpu, frame, stream)?, hessian::Cuda::new(gpu, format, most)?);
             // Twice, since nothing of one frame may linger in the next.
             detector.queue(&pyramid)?;
             detector.queue(&pyramid)?;
@@ -64,8 +64,10 @@ fn check_descriptors(frame: &Frame, pyramid: &Pyramid, keypoints: &[Keypoint], m
             paired(&detector.keypoints, &descriptors)
         };
         agree((frame, variant), &reference.collect::<Vec<_>>(), on_cpu, |gpu, stream| {
-            let (pyramid, detector) =
-                (DevicePyramid::of(frame, stream)?, hessian::Cuda::new(gpu, frame.format(), most)?);
+            let (pyramid, detector) = (
+                DevicePyramid::of(gpu, frame, stream)?,
+                hessian::Cuda::new(gpu, frame.format(), most)?,
+            );
             let describer = surf::Cuda::new(gpu, variant, &detector)?;
             detector.queue(&pyramid)?;
             describer.queue(stream, &detector)?;

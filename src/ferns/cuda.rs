@@ -12,12 +12,12 @@ use crate::pyramid::{DevicePyramid, Pyramid, UploadedPyramid};
 
 const PATCHES_IN_BLOCK: usize = 8;
 
-/// The memory for training models of one shape on pictures of one size. Only the picture goes up
+/// The memory for training models of one shape . Only the picture goes up
 /// and only the finished table comes down.
 pub(crate) struct Trainer {
     shape: Shape,
     stream: Stream,
-    picture: UploadedPyramid,
+    gpu: Arc<Gpu>,
     pattern: DeviceBuffer<Pattern>,
     classes: Mirrored<Class>,
     tests: Mirrored<[u8; 2]>,
@@ -29,11 +29,11 @@ pub(crate) struct Trainer {
 }
 
 impl Trainer {
-    pub fn new(gpu: &Arc<Gpu>, shape: Shape, picture: &Pyramid) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, shape: Shape) -> Result<Self> {
         Ok(Self {
             shape,
             stream: Stream::new(gpu)?,
-            picture: UploadedPyramid::new(gpu, picture)?,
+            gpu: gpu.clone(),
             pattern: DeviceBuffer::from_slice(gpu, &[*PATTERN])?,
             classes: Mirrored::new(gpu, shape.classes as usize)?,
             tests: Mirrored::new(gpu, (shape.ferns * shape.tests) as usize)?,
@@ -55,10 +55,11 @@ impl Trainer {
             counts,
             table,
             kernels: [count, fill],
-            ..
+            gpu,
         } = self;
         assert_eq!(lesson.shape, *shape);
         let (top, sharpness) = (picture.top() as u32, shape.sharpness());
+        let picture = UploadedPyramid::new(gpu, picture)?;
         // SAFETY: `fetch` finishes the stream. The arguments follow the kernels' signatures, and the
         // shape sized the buffers.
         unsafe {
@@ -76,7 +77,7 @@ impl Trainer {
                     count,
                     warps,
                     &[
-                        &self.picture.levels,
+                        &picture.levels,
                         &top,
                         shape,
                         pattern,

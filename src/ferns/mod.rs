@@ -22,7 +22,7 @@ pub(crate) use patch::direction_in;
 use patch::{POINTS, Site};
 use views::View;
 
-use crate::backend::Processor;
+use crate::backend::{Processor, Workload};
 use crate::features::{BestTwo, Landmark};
 use crate::math::{log2, round};
 use crate::pyramid::Pyramid;
@@ -117,9 +117,7 @@ impl Lesson {
     pub fn train(self, device: &Device, picture: &Pyramid) -> Result<Ferns> {
         let table = match &device.processor {
             Processor::Cpu(simd) => cpu::train(*simd, &self, picture),
-            Processor::Cuda(gpu) => {
-                Trainer::new(gpu, self.shape, picture)?.train(&self, picture)?.to_vec()
-            }
+            Processor::Cuda(gpu) => Trainer::new(gpu, self.shape)?.train(&self, picture)?.to_vec(),
         };
         Ok(self.into_model(table))
     }
@@ -145,4 +143,21 @@ fn leaf(tests: &[[u8; 2]], values: &[f32; POINTS]) -> usize {
 #[inline(always)]
 fn likelihood(count: u16, sharpness: f32) -> u8 {
     round(8.0 * log2(1.0 + f32::from(count) * sharpness)).min(127) as u8
+}
+
+/// Trains a model of that shape, from drawing its views to having its table on the host.
+pub(crate) fn training_load(
+    device: &Device,
+    picture: Pyramid,
+    classes: Vec<Class>,
+    shape: Shape,
+) -> Result<Workload> {
+    let lesson = move || Lesson::new(classes.clone(), shape);
+    Ok(match device.processor.clone() {
+        Processor::Cpu(simd) => Box::new(move || Ok(cpu::train(simd, &lesson(), &picture).len())),
+        Processor::Cuda(gpu) => {
+            let mut trainer = Trainer::new(&gpu, lesson().shape)?;
+            Box::new(move || Ok(trainer.train(&lesson(), &picture)?.len()))
+        }
+    })
 }

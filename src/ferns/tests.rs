@@ -35,7 +35,7 @@ fn versions_agree() {
             &table,
             |simd| cpu::train(simd, &lesson, &pyramid),
             |gpu, _| {
-                let mut trainer = Trainer::new(gpu, lesson.shape, &pyramid)?;
+                let mut trainer = Trainer::new(gpu, lesson.shape)?;
                 // Twice, since no count of one model may linger in the next.
                 trainer.train(&lesson, &pyramid)?;
                 Ok(trainer.train(&lesson, &pyramid)?.to_vec())
@@ -50,7 +50,7 @@ fn versions_agree() {
         let on_cpu = |simd| classify(simd, &ferns, &pyramid, &keypoints);
         agree(counts, &verdicts, on_cpu, |gpu, stream| {
             let (pyramid, detector) =
-                (DevicePyramid::of(&frame, stream)?, hessian::Cuda::new(gpu, &format, 150)?);
+                (DevicePyramid::of(gpu, &frame, stream)?, hessian::Cuda::new(gpu, &format, 150)?);
             let mut classifier = Classifier::new(gpu, &ferns, &detector)?;
             detector.queue(&pyramid)?;
             classifier.queue(&pyramid, &detector)?;

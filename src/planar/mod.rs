@@ -9,6 +9,7 @@ mod homography;
 mod kernels;
 mod layout;
 mod lens;
+pub(crate) mod loads;
 mod matcher;
 mod matches;
 mod model;

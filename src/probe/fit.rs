@@ -72,10 +72,20 @@ pub(super) struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     /// A `polarity` of 1 or -1 is for a chroma key, where only the strong edges count that rise or
     /// fall outward.
-    pub fn new(simd: Simd, guess: &'a Ellipse, ring: &'a Ring, edges: &'a Edges, polarity: f32) -> Self {
-        let strong = || *edges.strengths[0].map(f32::abs).select_nth_unstable_by(RAYS / 2, f32::total_cmp).1;
+    pub fn new(
+        simd: Simd,
+        guess: &'a Ellipse,
+        ring: &'a Ring,
+        edges: &'a Edges,
+        polarity: f32,
+    ) -> Self {
+        let strong =
+            || *edges.strengths[0].map(f32::abs).select_nth_unstable_by(RAYS / 2, f32::total_cmp).1;
         let least = if polarity == 0.0 { 0.0 } else { 0.35 * strong() };
-        let weight = |strength: f32| f32::from(strength * polarity >= least) * strength * strength / (strength * strength + WEAK * WEAK);
+        let weight = |strength: f32| {
+            f32::from(strength * polarity >= least) * strength * strength
+                / (strength * strength + WEAK * WEAK)
+        };
         let weights = edges.strengths.map(|row| row.map(weight));
         // A ball that is mostly out of the frame cannot be told from an arc.
         let visible = (edges.shades.iter().filter(|&&shade| shade >= 0.0).count() as f32)
@@ -124,9 +134,14 @@ impl<'a> Evidence<'a> {
     /// matt ball's do.
     pub fn exact(&self, start: [f32; 5]) -> Option<Ellipse> {
         let prior = Prior { elongation: [0.0; 2], stiffness: 0.3 };
-        let fits = [start.into(), Terms::zeros()].into_iter().filter_map(|start| self.settle(start, prior, &[1.0, 0.6, 0.4, 0.35]));
-        let (tight, terms) = fits.map(|terms| (self.support(&terms, 0.35), terms)).max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (tight > 0.3 && tight > 0.68 * self.support(&terms, TOLERANCE)).then(|| self.guess.changed((terms / self.ring.radius).into()))
+        let fits = [start.into(), Terms::zeros()]
+            .into_iter()
+            .filter_map(|start| self.settle(start, prior, &[1.0, 0.6, 0.4, 0.35]));
+        let (tight, terms) = fits
+            .map(|terms| (self.support(&terms, 0.35), terms))
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        (tight > 0.3 && tight > 0.68 * self.support(&terms, TOLERANCE))
+            .then(|| self.guess.changed((terms / self.ring.radius).into()))
     }
 
     fn propose(&self, rng: &mut Rng, prior: Prior) -> Option<Terms> {
@@ -169,11 +184,12 @@ impl<'a> Evidence<'a> {
             normal.m55 += prior.stiffness;
             terms = normal.cholesky()?.solve(&known);
         }
-        Some(terms) }
+        Some(terms)
+    }
 
-fn refine(&self, start: Terms, prior: Prior, schedule: &[f32]) -> Option<Fit> {
-let terms = self.settle(start, prior, schedule)?;
-let support = self.support(&terms, TOLERANCE);
+    fn refine(&self, start: Terms, prior: Prior, schedule: &[f32]) -> Option<Fit> {
+        let terms = self.settle(start, prior, schedule)?;
+        let support = self.support(&terms, TOLERANCE);
         let outline = self.guess.changed((terms / self.ring.radius).into());
         (terms.amax() < 0.5 * self.ring.radius).then_some(Fit { outline, support })
     }

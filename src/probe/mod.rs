@@ -15,6 +15,7 @@ mod tests;
 mod tracker;
 
 pub(crate) use ellipse::Ellipse;
+pub(crate) use exhaustive::search_load;
 pub(crate) use kernels::{CpuKernels, CudaKernels, Kernels};
 pub use params::{Mirroring, ProbeParams, ProbeSearch};
 use serde::Serialize;

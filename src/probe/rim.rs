@@ -68,8 +68,9 @@ pub(super) fn fit(
         f32::from(strength.abs() > least) * strength * strength
             / (strength * strength + 2.25 * least * least)
     };
-    let visible = edges.shades.iter().filter(|&&shade| shade >= 0.0).count().max(1) as f32 / RAYS as f32;
-let path = guess.shape.try_inverse()? * expected.velocity * ring.radius;
+    let visible =
+        edges.shades.iter().filter(|&&shade| shade >= 0.0).count().max(1) as f32 / RAYS as f32;
+    let path = guess.shape.try_inverse()? * expected.velocity * ring.radius;
     let (speed, heading) = (path.norm(), path.try_normalize(1e-3).unwrap_or_default());
     let blur =
         std::array::from_fn(|ray| (heading.x * BASIS[1][ray] + heading.y * BASIS[2][ray]).abs());
@@ -152,7 +153,13 @@ let path = guess.shape.try_inverse()? * expected.velocity * ring.radius;
     let width = *widths.select_nth_unstable_by(middle, f32::total_cmp).1;
     let width = if foreseen.is_some() { lerp(expected.width, width, 0.2) } else { width };
     let rim = [terms[0] - width, terms[1], terms[2], terms[3] - squeeze, terms[4]];
-    let exact = (visible > 0.9).then(|| Evidence::new(simd, guess, ring, edges, 0.0).exact(rim)).flatten();
+    // With nothing just inside to push them, the edges' own peaks are more exact than their onsets.
+    let is_crowded = |&ray: &usize| {
+        let inside = (0..5).map(|term| rim[term] * BASIS[term][ray]).sum::<f32>() - 1.5;
+        (0..DEPTH).any(|rank| onsets.weights[rank][ray] > 0.0 && edges.offsets[rank][ray] < inside)
+    };
+    let is_matt = visible > 0.9 && (0..RAYS).filter(is_crowded).count() < RAYS / 8;
+    let exact = is_matt.then(|| Evidence::new(simd, guess, ring, edges, 0.0).exact(rim)).flatten();
     let outline = exact.unwrap_or_else(|| guess.changed(rim.map(|term| term / ring.radius)));
     Some(Rim {
         outline,

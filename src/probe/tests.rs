@@ -59,7 +59,7 @@ fn hough_versions_agree() {
             |simd| hough::Cpu::new(simd, &plan).search(&plan, &pyramid).to_vec(),
             |gpu, stream| {
                 Ok(hough::Cuda::new(gpu, &plan)?
-                    .search(&plan, &DevicePyramid::of(&frame, stream)?)?
+                    .search(&plan, &DevicePyramid::of(gpu, &frame, stream)?)?
                     .to_vec())
             },
         );
@@ -93,7 +93,7 @@ fn edge_versions_agree() {
         on_cpu,
         |gpu, stream| {
             Ok(edges::Cuda::new(gpu, rings.len())?
-                .find(&DevicePyramid::of(&frame, stream)?, &rings)?
+                .find(&DevicePyramid::of(gpu, &frame, stream)?, &rings)?
                 .to_vec())
         },
     );
@@ -102,7 +102,7 @@ fn edge_versions_agree() {
 #[test]
 fn three_discs_are_found_alike_on_both_backends() {
     let (format, params) = (Format::new(PixelFormat::Nv12, 400, 240), ProbeParams::default());
-    let balls = [[60.25, 70.5, 27.0], [170.7, 150.1, 41.5], [310.4, 95.8, 70.2]];
+    let balls = [[60.25, 70.5, 34.0], [170.7, 150.1, 41.5], [310.4, 95.8, 70.2]];
     let frame = balls_on(&format, &dead_leaves(400, 240, 1), &balls);
     let found = tracker(&format, &params)(&frame, 0);
     assert!(
@@ -116,7 +116,7 @@ fn three_discs_are_found_alike_on_both_backends() {
     };
     agree("three discs", &found, on_cpu, |gpu, stream| {
         Tracker::new(CudaKernels::new(gpu, &format, &params)?, &format, &params)
-            .advance(&Pyramids { luma: &DevicePyramid::of(&frame, stream)?, key: None }, 0)
+            .advance(&Pyramids { luma: &DevicePyramid::of(gpu, &frame, stream)?, key: None }, 0)
     });
 
     let middling = ProbeParams { min_radius: 30.0, max_radius: 50.0, ..params };
@@ -192,7 +192,7 @@ fn exhaustive_versions_agree() {
             |simd| exhaustive::Cpu::new(simd, &plan).search(&plan, &pyramid.levels[0]).to_vec(),
             |gpu, stream| {
                 Ok(exhaustive::Cuda::new(gpu, &plan)?
-                    .search(&plan, &DevicePyramid::of(&frame, stream)?)?
+                    .search(&plan, &DevicePyramid::of(gpu, &frame, stream)?)?
                     .to_vec())
             },
         );

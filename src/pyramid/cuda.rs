@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{Key, LEVELS, Pyramid, level_size};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, Kernel, Launch, Stream, ptx};
-use crate::frame::Format;
+use crate::frame::{Format, Frame};
 
 /// `Level` of `kernels/pyramid.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -79,10 +79,12 @@ impl DevicePyramid {
         }
     }
 
-    #[cfg(test)]
-    pub fn of(frame: &crate::Frame, stream: &Stream) -> Result<Self> {
-        let pyramid = Self::new(crate::harness::gpu(), frame.format(), stream)?;
-        pyramid.build(&crate::harness::uploaded(stream, frame)?, None)?;
-        Ok(pyramid)
+    /// Uploads a frame and waits for its pyramid.
+    pub fn of(gpu: &Arc<Gpu>, frame: &Frame, stream: &Stream) -> Result<Self> {
+        let (pyramid, copy) =
+            (Self::new(gpu, frame.format(), stream)?, DeviceFrame::new(gpu, frame.format())?);
+        // SAFETY: the stream is finished while the frame is still borrowed, whatever the build did.
+        let built = unsafe { copy.upload(stream, frame) }.and_then(|()| pyramid.build(&copy, None));
+        stream.finish().and(built).map(|()| pyramid)
     }
 }

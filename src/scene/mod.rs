@@ -45,7 +45,7 @@ impl Ray {
 
 /// A picture's size, as `1280x720` or `720p`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Size(usize, usize);
+pub(crate) struct Size(pub usize, pub usize);
 
 impl FromStr for Size {
     type Err = &'static str;

@@ -112,7 +112,8 @@ fn sky(direction: Vector) -> Vector {
     let [x, z] = [direction.x, direction.z].map(|along| along / (height + 0.15));
     let clouds =
         0.65 * noise::smooth(1.6 * x, 1.1 * z, 3) + 0.35 * noise::smooth(5.0 * x, 3.5 * z, 4);
-    let clear = Vector::new(0.03, 0.028, 0.048).lerp(&Vector::new(0.003, 0.007, 0.026), smoothstep(0.0, 0.4, height));
+    let clear = Vector::new(0.03, 0.028, 0.048)
+        .lerp(&Vector::new(0.003, 0.007, 0.026), smoothstep(0.0, 0.4, height));
     clear + Vector::new(0.012, 0.011, 0.015) * smoothstep(0.45, 0.85, clouds)
 }
 

@@ -23,8 +23,8 @@ fn counters(shop: &Workshop, arguments: &str) -> Value {
 #[test]
 fn auto_takes_the_gpu_and_gives_the_cpus_bytes() {
     let shop = Workshop::new();
-    shop.owlight("demo --size 480x270 --frames 3 --set enhance.enabled=false --no-overlay -o in.y4m --marker marker.png");
-    let job = "run in.y4m --enhance --probe --target marker.png";
+    shop.owlight("demo --size 360p --frames 3 --set enhance.enabled=false --no-overlay -o in.y4m --marker marker.png");
+    let job = "run in.y4m --enhance --probe --target marker.png --set match.views=100";
     shop.owlight(&format!("{job} -o cpu.y4m --results cpu.jsonl"));
     let driver = counters(&shop, &format!("{job} -o gpu.y4m --results gpu.jsonl --metrics m.json"));
     assert_eq!(shop.json("m.json")["backend"], "cuda");

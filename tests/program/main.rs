@@ -3,10 +3,13 @@
 
 mod cuda;
 mod errors;
+mod exports;
 mod footage;
 mod media;
+mod plates;
 mod settings;
 #[path = "../support/standin.rs"]
 mod standin;
+mod targets;
 mod window;
 mod workshop;

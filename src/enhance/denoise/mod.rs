@@ -84,7 +84,8 @@ fn smoothed(centre: f32, neighbours: [f32; 8], limit: f32) -> f32 {
 }
 
 /// In quantisation steps. Any wider, and the mean would lag a ramp that ends at a skyline.
-fn wide_limit(step: f32) -> f32 { 2.2 * step
+fn wide_limit(step: f32) -> f32 {
+    2.2 * step
 }
 
 /// The size of each component that the format has.

@@ -112,7 +112,7 @@ fn patch_shifts() {
     };
     agree("patches", &reference, on_cpu, |gpu, stream| {
         let (frame, target) =
-            (DevicePyramid::of(&frame, stream)?, UploadedPyramid::new(gpu, &pyramid)?);
+            (DevicePyramid::of(gpu, &frame, stream)?, UploadedPyramid::new(gpu, &pyramid)?);
         Ok(patches::Cuda::new(gpu)?.align(&frame, &target, &all)?.to_vec())
     });
 }

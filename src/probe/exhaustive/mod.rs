@@ -12,8 +12,11 @@ pub(super) use cpu::Cpu;
 pub(super) use cuda::Cuda;
 
 use super::ellipse::Ellipse;
+use crate::backend::cuda::Stream;
+use crate::backend::{Processor, Workload};
 use crate::math::quantise;
-use crate::{Format, Frame, Layout, PixelFormat, Result};
+use crate::pyramid::{DevicePyramid, Pyramid};
+use crate::{Device, Format, Frame, Layout, PixelFormat, Result};
 
 const POINTS: usize = 100;
 /// Rows are padded to this many centres.
@@ -113,4 +116,20 @@ impl Plan {
 fn edge(across: i32, down: i32) -> u8 {
     let length = ((across * across + down * down) as f32).sqrt();
     quantise(280.0 * length / (length + 24.0), 255.0) as u8
+}
+
+/// The paper's load of 32 radii from 100, from the pyramid to each centre's best sum on the host.
+pub(crate) fn search_load(device: &Device, frame: &Frame) -> Result<Workload> {
+    let plan = Plan::new(frame.format(), [100.0, 131.0]);
+    Ok(match &device.processor {
+        &Processor::Cpu(simd) => {
+            let (mut own, pyramid) = (Cpu::new(simd, &plan), Pyramid::of(simd, &frame.view()?));
+            Box::new(move || Ok(own.search(&plan, &pyramid.levels[0]).len()))
+        }
+        Processor::Cuda(gpu) => {
+            let (mut own, pyramid) =
+                (Cuda::new(gpu, &plan)?, DevicePyramid::of(gpu, frame, &Stream::new(gpu)?)?);
+            Box::new(move || Ok(own.search(&plan, &pyramid)?.len()))
+        }
+    })
 }

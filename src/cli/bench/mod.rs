@@ -1,5 +1,7 @@
 //! `owlight bench`: the demo scene as NV12, from the device's fastest host memory and back.
 
+mod papers;
+
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -45,6 +47,9 @@ pub struct Bench {
     /// How long to time each row.
     #[arg(long, default_value_t = 1.0)]
     seconds: f64,
+    /// Time single methods on their papers' loads, in place of the pipeline.
+    #[arg(long, conflicts_with = "cases")]
+    papers: bool,
     /// Print one JSON object for each row.
     #[arg(long)]
     json: bool,
@@ -70,6 +75,9 @@ impl Bench {
             .map_err(|_| Error::Usage("--seconds: expected a number from 0 up".into()))?;
         let device = Device::open(settings.engine.backend)?;
         announce(&device);
+        if self.papers {
+            return papers::time(&device, duration, self.json);
+        }
         let on_gpu = device.backend() == Backend::Cuda;
         let slot_counts = match settings.engine.slots {
             0 => 1..=if on_gpu { 3 } else { 2 },
