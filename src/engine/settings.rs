@@ -220,3 +220,27 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
         if decimal_comma { "write a decimal point, not a comma" } else { error.message().trim() };
     Error::Usage(format!("line {}, `{:.60}`: {cause}", number + 1, line.trim()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    /// With `OWLIGHT_BLESS=1` it rewrites the page's tables.
+    #[test]
+    fn the_settings_page_matches_the_declarations() {
+        let page = include_str!("../../docs/settings.md");
+        let mut fresh = page.split("\n## ").next().unwrap().to_owned();
+        for (name, section) in Settings::default().sections() {
+            write!(fresh, "\n## {name}\n\n| Key | Default | Takes | Meaning |\n| --- | --- | --- | --- |\n").unwrap();
+            for Spec { name: key, about, kind } in section.specs() {
+                writeln!(fresh, "| `{key}` | {} | {kind} | {about} |", section.get(key).unwrap()).unwrap();
+            }
+        }
+        if std::env::var_os("OWLIGHT_BLESS").is_some() {
+            return std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/settings.md"), fresh).unwrap();
+        }
+        assert!(page == fresh, "docs/settings.md is stale; run this test with OWLIGHT_BLESS=1");
+    }
+}

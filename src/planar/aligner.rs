@@ -156,7 +156,9 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
 /// A patch that resembles the target.
 struct Reading {
     seen: Observation,
-    /// The information scaled so that an error across the strongest edge counts in full.
+/// The covariance of its place.
+spread: Matrix2<f64>,
+/// The information scaled so that an error across the strongest edge counts in full.
     metric: Matrix2<f64>,
     likeness: f32,
 }
@@ -166,15 +168,13 @@ impl Reading {
         let [xx, xy, yy] = shift.information.map(f64::from);
         let own =
             Matrix2::new(xx, xy, xy, yy) + Matrix2::from_diagonal_element(1e-3 * (xx + yy) + 1e-6);
-        let spread = own.try_inverse().unwrap_or_default()
-            + Matrix2::from_diagonal_element(BEST_DEVIATION.powi(2));
-        let to = lens.undistort(site.centre + Point::from(shift.offset.map(f64::from)) * scale).0;
+        let spread = (own.try_inverse().unwrap_or_default() + Matrix2::from_diagonal_element(BEST_DEVIATION.powi(2))) * (scale * scale);
+let to = lens.undistort(site.centre + Point::from(shift.offset.map(f64::from)) * scale).0;
         Self {
             seen: Observation {
                 from: site.source,
                 to,
-                information: spread.try_inverse().unwrap_or_default() / (scale * scale),
-            },
+                information: spread.try_inverse().unwrap_or_default() }, spread,
             metric: own / (own.trace() / 2.0 + ((xx - yy) / 2.0).hypot(xy)),
             likeness: shift.likeness,
         }
@@ -195,12 +195,13 @@ fn robust_fit(
     reach: u32,
     scale: f64,
 ) -> Option<Homography> {
-    if readings.len() < FEWEST_PATCHES / 2 {
+    const WIDEST: f64 = 2.5;
+if readings.len() < FEWEST_PATCHES / 2 {
         return None;
     }
     // Faint ties to the guess keep a few patches from deciding all eight unknowns.
     let tie = |site: &Site| {
-        Observation::new(site.source, homography::apply(guess, site.source), 0.01 / (scale * scale))
+        Observation::new(site.source, homography::apply(guess, site.source), 0.002 / (scale * scale))
     };
     let mut observations: Vec<_> = sites.iter().step_by((sites.len() / 8) | 1).map(tie).collect();
     let (ties, mut homography, mut limit) =
@@ -210,17 +211,14 @@ fn robust_fit(
         let misses: Vec<_> = readings.iter().map(|reading| reading.miss(&homography)).collect();
         let mut sorted = misses.clone();
         let typical = *sorted.select_nth_unstable_by(misses.len() / 2, f64::total_cmp).1;
-        let floor = (6.0 * typical).clamp(0.5 * scale, 1.5 * scale);
-        limit = (0.6 * limit).min(6.0 * typical).max(floor);
-        settled += usize::from(limit <= 1.5 * scale);
+        let floor = (10.0 * typical).clamp(0.5 * scale, WIDEST * scale);
+        limit = (0.6 * limit).min(10.0 * typical).max(floor);
+        settled += usize::from(limit <= WIDEST * scale);
         observations.truncate(ties);
         for (reading, miss) in readings.iter().zip(misses).filter(|&(_, miss)| miss < limit) {
-            // While the limit is wide, a sharp patch in the wrong place must not outvote the rest.
-            let information = if settled > 0 {
-                reading.seen.information
-            } else {
-                reading.metric / (scale * scale)
-            };
+            // What no homography explains, such as a bent target, limits the sharpest patch too. That
+            // also keeps a sharp patch in the wrong place from outvoting the rest.
+            let information = (reading.spread + Matrix2::from_diagonal_element((3.0 * typical).powi(2))).try_inverse()?;
             observations.push(Observation {
                 information: information * (1.0 - (miss / limit).powi(2)).powi(2),
                 ..reading.seen

@@ -130,8 +130,7 @@ impl<'a> Evidence<'a> {
         self.refine(Terms::zeros(), prior, &[3.0, 2.0, 1.6, 1.3, 1.0, 1.0])
     }
 
-    /// The outline through the edges' own peaks near `start`, if they lie on one very exactly, as a
-    /// matt ball's do.
+    /// The outline through the edges' own peaks near `start`, if enough lie on one exactly.
     pub fn exact(&self, start: [f32; 5]) -> Option<Ellipse> {
         let prior = Prior { elongation: [0.0; 2], stiffness: 0.3 };
         let fits = [start.into(), Terms::zeros()]
@@ -140,7 +139,7 @@ impl<'a> Evidence<'a> {
         let (tight, terms) = fits
             .map(|terms| (self.support(&terms, 0.35), terms))
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (tight > 0.3 && tight > 0.68 * self.support(&terms, TOLERANCE))
+        (tight > 0.2)
             .then(|| self.guess.changed((terms / self.ring.radius).into()))
     }
 

@@ -118,7 +118,7 @@ impl<K: Kernels> Gauge<K> {
             let as_expected = guesses[at].last.and_then(|last| {
                 evidence
                     .polish(priors[at])
-                    .filter(|fit| fit.support > (0.9 * last.fit.support).max(0.55))
+                    .filter(|fit| fit.support > (0.9 * last.fit.support).max(0.4))
             });
             as_expected.or_else(|| evidence.search(priors[at], least))
         };

@@ -136,7 +136,7 @@ pub(super) fn fit(
     let starts = [[expected.width, 0.0, 0.0]]
         .into_iter()
         .chain(foreseen)
-        .chain(around.into_iter().filter(|_| foreseen.is_none() || speed > BLURRING));
+        .chain(around.into_iter().filter(|_| foreseen.is_none() || expected.smear * speed > 1.2));
     let sphere = starts
         .filter_map(|start| settle(start, shape, stiffness))
         .max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
@@ -156,7 +156,7 @@ pub(super) fn fit(
     // With nothing just inside to push them, the edges' own peaks are more exact than their onsets.
     let is_crowded = |&ray: &usize| {
         let inside = (0..5).map(|term| rim[term] * BASIS[term][ray]).sum::<f32>() - 1.5;
-        (0..DEPTH).any(|rank| onsets.weights[rank][ray] > 0.0 && edges.offsets[rank][ray] < inside)
+        (0..DEPTH).any(|rank| onsets.weights[rank][ray] > 0.6 && edges.offsets[rank][ray] < inside)
     };
     let is_matt = visible > 0.9 && (0..RAYS).filter(is_crowded).count() < RAYS / 8;
     let exact = is_matt.then(|| Evidence::new(simd, guess, ring, edges, 0.0).exact(rim)).flatten();

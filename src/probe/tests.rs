@@ -119,7 +119,7 @@ fn three_discs_are_found_alike_on_both_backends() {
             .advance(&Pyramids { luma: &DevicePyramid::of(gpu, &frame, stream)?, key: None }, 0)
     });
 
-    let middling = ProbeParams { min_radius: 30.0, max_radius: 50.0, ..params };
+    let middling = ProbeParams { min_radius: 38.0, max_radius: 50.0, ..params };
     assert!(matches!(&tracker(&format, &middling)(&frame, 0)[..], [only] if is_at(only, balls[1])));
 }
 

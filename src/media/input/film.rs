@@ -116,7 +116,9 @@ impl Movie {
             Err(cause) => return Some(Err(Error::reading(path, cause))),
         };
 
-        // Both codecs store each picture alone, so each packet yields one at once.
+        // Pictures may leave their colour to the container.
+let (space, primaries) = (decoder.color_space(), decoder.color_primaries());
+// Both codecs store each picture alone, so each packet yields one at once.
         let path = path.to_owned();
         let mut next = move |number: u64| {
             let (arrival, mut decoded) = (Instant::now(), frame::Video::empty());
@@ -136,7 +138,8 @@ impl Movie {
                 .send_packet(&packet)
                 .and_then(|()| decoder.receive_frame(&mut decoded))
                 .map_err(damaged)?;
-            let wide = decoded.color_primaries() == color::Primaries::BT2020;
+            if decoded.color_space() == color::Space::Unspecified { decoded.set_color_space(space); }
+let wide = [primaries, decoded.color_primaries()].contains(&color::Primaries::BT2020);
             let mut picture = Picture::numbered(
                 frame_of(decoded, aspect, fps).map_err(|cause| Error::reading(&path, cause))?,
                 number,
