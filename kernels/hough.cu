@@ -2,7 +2,7 @@
 // bytes of one word; a block takes 128 x 8 of them.
 #include "pyramid.cuh"
 
-constexpr int ORIENTATIONS = 12, POINTS = 48, TILE = 8, RUN = 128;
+constexpr int ORIENTATIONS = 12, POINTS = 48, TILE = 8, RUN = 128, CREWS = 4;
 constexpr float MOST_VOTES = 5.0f;
 
 struct Octave {
@@ -61,8 +61,10 @@ KERNEL void orient_edges(Pyramid pyramid, Octaves octaves, Normals normals,
         *reinterpret_cast<u32*>(edges + plane * octave.plane_size) = words[plane];
 }
 
-KERNEL void sum_circles(Pyramid pyramid, Octaves octaves, const u8* __restrict__ edges,
-                        const u32* __restrict__ offsets, u32* __restrict__ peaks) {
+// The radii are shared among crews of threads: a level has too few centres to hide the loads.
+KERNEL void __launch_bounds__(1024)
+    sum_circles(Pyramid pyramid, Octaves octaves, const u8* __restrict__ edges,
+                const u32* __restrict__ offsets, u32* __restrict__ peaks) {
     __shared__ u32 tiles[RUN / TILE];
     const Octave octave = own_octave(octaves);
     const Level level = pick(pyramid.levels, octave.level);
@@ -71,11 +73,12 @@ KERNEL void sum_circles(Pyramid pyramid, Octaves octaves, const u8* __restrict__
     __syncthreads();
 
     const int row = blockIdx.y - octave.first_row, left = 4 * thread_x();
-    const int y = row * TILE + threadIdx.y;
+    const int y = row * TILE + threadIdx.y % TILE;
     const u32* origin =
         reinterpret_cast<const u32*>(edges + octave.edges + y * octave.stride + left);
     u32 best = 0;
-    for (u32 radius = 0; radius < octave.radii && y < level.height; radius++) {
+    for (u32 radius = threadIdx.y / TILE; radius < octave.radii && y < level.height;
+         radius += CREWS) {
         // No byte can overflow, so plain addition sums all four.
         u32 sums = 0;
 #pragma unroll 16
@@ -86,7 +89,7 @@ KERNEL void sum_circles(Pyramid pyramid, Octaves octaves, const u8* __restrict__
         }
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const u32 place = threadIdx.y * TILE + (left + i) % TILE;
+            const u32 place = threadIdx.y % TILE * TILE + (left + i) % TILE;
             if (left + i < level.width)
                 best = max(best, (sums >> 8 * i & 0xff) << 16 | radius << 8 | place);
         }

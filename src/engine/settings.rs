@@ -233,13 +233,19 @@ mod tests {
         let page = include_str!("../../docs/settings.md");
         let mut fresh = page.split("\n## ").next().unwrap().to_owned();
         for (name, section) in Settings::default().sections() {
-            write!(fresh, "\n## {name}\n\n| Key | Default | Takes | Meaning |\n| --- | --- | --- | --- |\n").unwrap();
+            write!(
+                fresh,
+                "\n## {name}\n\n| Key | Default | Takes | Meaning |\n| --- | --- | --- | --- |\n"
+            )
+            .unwrap();
             for Spec { name: key, about, kind } in section.specs() {
-                writeln!(fresh, "| `{key}` | {} | {kind} | {about} |", section.get(key).unwrap()).unwrap();
+                writeln!(fresh, "| `{key}` | {} | {kind} | {about} |", section.get(key).unwrap())
+                    .unwrap();
             }
         }
         if std::env::var_os("OWLIGHT_BLESS").is_some() {
-            return std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/settings.md"), fresh).unwrap();
+            return std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/settings.md"), fresh)
+                .unwrap();
         }
         assert!(page == fresh, "docs/settings.md is stale; run this test with OWLIGHT_BLESS=1");
     }

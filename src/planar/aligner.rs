@@ -156,9 +156,11 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
 /// A patch that resembles the target.
 struct Reading {
     seen: Observation,
-/// The covariance of its place.
-spread: Matrix2<f64>,
-/// The information scaled so that an error across the strongest edge counts in full.
+    /// The covariance of its place.
+    spread: Matrix2<f64>,
+    /// How much of the fit's error it should bear: least at the corners, which users see.
+    tolerance: f64,
+    /// The information scaled so that an error across the strongest edge counts in full.
     metric: Matrix2<f64>,
     likeness: f32,
 }
@@ -168,13 +170,18 @@ impl Reading {
         let [xx, xy, yy] = shift.information.map(f64::from);
         let own =
             Matrix2::new(xx, xy, xy, yy) + Matrix2::from_diagonal_element(1e-3 * (xx + yy) + 1e-6);
-        let spread = (own.try_inverse().unwrap_or_default() + Matrix2::from_diagonal_element(BEST_DEVIATION.powi(2))) * (scale * scale);
-let to = lens.undistort(site.centre + Point::from(shift.offset.map(f64::from)) * scale).0;
+        let spread = (own.try_inverse().unwrap_or_default()
+            + Matrix2::from_diagonal_element(BEST_DEVIATION.powi(2)))
+            * (scale * scale);
+        let to = lens.undistort(site.centre + Point::from(shift.offset.map(f64::from)) * scale).0;
         Self {
             seen: Observation {
                 from: site.source,
                 to,
-                information: spread.try_inverse().unwrap_or_default() }, spread,
+                information: spread.try_inverse().unwrap_or_default(),
+            },
+            spread,
+            tolerance: 16.0 / (1.0 + 2.0 * site.outwardness.powi(4)),
             metric: own / (own.trace() / 2.0 + ((xx - yy) / 2.0).hypot(xy)),
             likeness: shift.likeness,
         }
@@ -196,12 +203,16 @@ fn robust_fit(
     scale: f64,
 ) -> Option<Homography> {
     const WIDEST: f64 = 2.5;
-if readings.len() < FEWEST_PATCHES / 2 {
+    if readings.len() < FEWEST_PATCHES / 2 {
         return None;
     }
     // Faint ties to the guess keep a few patches from deciding all eight unknowns.
     let tie = |site: &Site| {
-        Observation::new(site.source, homography::apply(guess, site.source), 0.002 / (scale * scale))
+        Observation::new(
+            site.source,
+            homography::apply(guess, site.source),
+            0.002 / (scale * scale),
+        )
     };
     let mut observations: Vec<_> = sites.iter().step_by((sites.len() / 8) | 1).map(tie).collect();
     let (ties, mut homography, mut limit) =
@@ -218,7 +229,9 @@ if readings.len() < FEWEST_PATCHES / 2 {
         for (reading, miss) in readings.iter().zip(misses).filter(|&(_, miss)| miss < limit) {
             // What no homography explains, such as a bent target, limits the sharpest patch too. That
             // also keeps a sharp patch in the wrong place from outvoting the rest.
-            let information = (reading.spread + Matrix2::from_diagonal_element((3.0 * typical).powi(2))).try_inverse()?;
+            let information = (reading.spread
+                + Matrix2::from_diagonal_element(typical * typical * reading.tolerance))
+            .try_inverse()?;
             observations.push(Observation {
                 information: information * (1.0 - (miss / limit).powi(2)).powi(2),
                 ..reading.seen

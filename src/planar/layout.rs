@@ -18,6 +18,8 @@ pub struct Site {
     pub patch: Patch,
     pub source: Point,
     pub centre: Point,
+    /// 0 in the middle of the target, and √2 at its corners.
+    pub outwardness: f64,
 }
 
 /// Where a homography puts a target.
@@ -25,7 +27,8 @@ pub struct Layout<'a> {
     format: &'a Format,
     lens: &'a Lens,
     target: &'a Pyramid,
-    forward: Homography, back: Homography,
+    forward: Homography,
+    back: Homography,
     /// The box around the visible part, and that part's area, in frame pixels.
     low: Point,
     high: Point,
@@ -62,7 +65,8 @@ impl<'a> Layout<'a> {
             format,
             lens,
             target,
-            forward: *homography, back: homography.try_inverse()?,
+            forward: *homography,
+            back: homography.try_inverse()?,
             low,
             high,
             area: 0.0,
@@ -97,12 +101,12 @@ impl<'a> Layout<'a> {
     }
 
     /// Up to `most` patches, along the target's border and in a grid, each wholly inside the frame
-/// and the target.
+    /// and the target.
     pub fn sites(&self, level: usize, reach: u32, most: usize) -> Vec<Site> {
         let (scale, (width, height)) = (f64::from(1 << level), level_size(self.format, level));
         let border = self.border(level, reach, most / 20);
-let most = most - border.len();
-let spacing = ((self.area / most as f64).sqrt() / scale).max(CLOSEST);
+        let most = most - border.len();
+        let spacing = ((self.area / most as f64).sqrt() / scale).max(CLOSEST);
         let places = |axis: usize, pixels: usize| {
             let first = (self.low[axis] / scale).ceil() + 1.0;
             let room = (self.high[axis] / scale).min(pixels as f64) - first - SIDE as f64 - 1.0;
@@ -117,7 +121,8 @@ let spacing = ((self.area / most as f64).sqrt() / scale).max(CLOSEST);
         let (count, mut at) = (sites.len(), 0);
         sites.retain(|_| {
             at += 1;
-            count <= most || at * most % count < most });
+            count <= most || at * most % count < most
+        });
         sites.extend(border);
         sites
     }
@@ -125,15 +130,22 @@ let spacing = ((self.area / most as f64).sqrt() / scale).max(CLOSEST);
     /// Corners are what users see, and a lens or a bent target parts most from a homography there.
     fn border(&self, level: usize, reach: u32, per_side: usize) -> Vec<Site> {
         let (scale, (width, height)) = (f64::from(1 << level), level_size(self.format, level));
-        let corners = homography::corners(self.target.levels[0].width, self.target.levels[0].height);
+        let corners =
+            homography::corners(self.target.levels[0].width, self.target.levels[0].height);
         let site = |at: usize| {
             let side = at / per_side;
-            let point = corners[side].lerp(&corners[(side + 1) % 4], (at % per_side) as f64 / per_side as f64);
+            let point = corners[side]
+                .lerp(&corners[(side + 1) % 4], (at % per_side) as f64 / per_side as f64);
             let steps = homography::jacobian(&self.forward, point).try_inverse()?;
             let inset = steps.abs().column_sum() * scale * (SIDE as f64 / 2.0 + 1.5);
-            let centre = self.lens.distort(homography::apply(&self.forward, point.sup(&inset).inf(&(corners[2] - inset))));
+            let centre = self.lens.distort(homography::apply(
+                &self.forward,
+                point.sup(&inset).inf(&(corners[2] - inset)),
+            ));
             let corner = centre.map(|at| ((at + 0.5) / scale - SIDE as f64 / 2.0).round());
-            let in_frame = corner.min() >= 0.0 && corner.x + SIDE as f64 <= width as f64 && corner.y + SIDE as f64 <= height as f64;
+            let in_frame = corner.min() >= 0.0
+                && corner.x + SIDE as f64 <= width as f64
+                && corner.y + SIDE as f64 <= height as f64;
             in_frame.then(|| self.site(corner.map(|at| at as i32).into(), level, reach))?
         };
         (0..4 * per_side).filter_map(site).collect()
@@ -158,7 +170,15 @@ let spacing = ((self.area / most as f64).sqrt() / scale).max(CLOSEST);
             source_level: source_level as u32,
             taps: lengths.map(|length| (length / shrink + 0.45).clamp(1.0, 4.0) as u32),
         };
-        Some(Site { patch, source, centre })
+        let half =
+            Point::new(self.target.levels[0].width as f64, self.target.levels[0].height as f64)
+                / 2.0;
+        Some(Site {
+            patch,
+            source,
+            centre,
+            outwardness: (source - half).component_div(&half).norm(),
+        })
     }
 
     /// The target's point under a place in the frame and its change for each pixel, if the target

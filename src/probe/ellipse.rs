@@ -76,8 +76,11 @@ impl Ellipse {
     pub fn first_distinct(all: impl Iterator<Item = Self>, count: usize) -> Vec<Self> {
         let mut kept: Vec<Self> = Vec::new();
         for next in all.take(8 * count) {
-            if kept.len() < count && !kept.iter().any(|other| next.resembles(other, 0.2)) {
+            if !kept.iter().any(|other| next.resembles(other, 0.2)) {
                 kept.push(next);
+            }
+            if kept.len() == count {
+                break;
             }
         }
         kept

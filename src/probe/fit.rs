@@ -86,7 +86,8 @@ impl<'a> Evidence<'a> {
             f32::from(strength * polarity >= least) * strength * strength
                 / (strength * strength + WEAK * WEAK)
         };
-        let weights = edges.strengths.map(|row| row.map(weight));
+        let mut weights = edges.strengths;
+        weights.as_flattened_mut().iter_mut().for_each(|strength| *strength = weight(*strength));
         // A ball that is mostly out of the frame cannot be told from an arc.
         let visible = (edges.shades.iter().filter(|&&shade| shade >= 0.0).count() as f32)
             .max(0.6 * RAYS as f32);
@@ -139,8 +140,7 @@ impl<'a> Evidence<'a> {
         let (tight, terms) = fits
             .map(|terms| (self.support(&terms, 0.35), terms))
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (tight > 0.2)
-            .then(|| self.guess.changed((terms / self.ring.radius).into()))
+        (tight > 0.2).then(|| self.guess.changed((terms / self.ring.radius).into()))
     }
 
     fn propose(&self, rng: &mut Rng, prior: Prior) -> Option<Terms> {
@@ -150,9 +150,13 @@ impl<'a> Evidence<'a> {
         let (mut rows, mut offsets) = (Matrix3::zeros(), Vector3::zeros());
         for at in 0..3 {
             let pick = |_| {
-                let ray = (first + at * RAYS / 3 + rng.usize(..RAYS / 5)) % RAYS;
-                let rank = rng.usize(..DEPTH).min(rng.usize(..DEPTH));
-                (rng.f32() < self.weights[rank][ray]).then_some((ray, rank))
+                // One draw serves all four choices. Stronger edges are picked more often.
+                let [aside, one, other, luck, ..] = rng.u64(..).to_le_bytes().map(usize::from);
+                let (ray, rank) = (
+                    (first + at * RAYS / 3 + aside * (RAYS / 5) / 256) % RAYS,
+                    one.min(other) * DEPTH / 256,
+                );
+                ((luck as i32 as f32) < 256.0 * self.weights[rank][ray]).then_some((ray, rank))
             };
             let (ray, rank) = (0..12).find_map(pick)?;
             rows.set_row(at, &[1.0, BASIS[1][ray], BASIS[2][ray]].into());

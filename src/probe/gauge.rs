@@ -111,15 +111,22 @@ impl<K: Kernels> Gauge<K> {
         let (rings, priors): (Vec<_>, Vec<_>) =
             guesses.iter().map(|guess| (ring(guess), prior(guess))).unzip();
         let (simd, edges) = (self.simd, self.kernels.edges(pyramid, &rings)?);
+        let is_sharp = |now: &Ellipse, last: &Ball| {
+            last.smear * (now.centre - last.fit.outline.centre).norm() < 1.0
+        };
         let fit = |at: usize| {
             let evidence =
                 Evidence::new(simd, &guesses[at].outline, &rings[at], &edges[at], polarity);
             // A ball that went where it was expected needs no search.
-            let as_expected = guesses[at].last.and_then(|last| {
-                evidence
-                    .polish(priors[at])
-                    .filter(|fit| fit.support > (0.9 * last.fit.support).max(0.4))
-            });
+            let as_expected =
+                guesses[at].last.and_then(|last| {
+                    evidence.polish(priors[at]).filter(|fit| {
+                        fit.support
+                            > (0.9 * last.fit.support).max(
+                                if is_sharp(&guesses[at].outline, &last) { 0.35 } else { 0.55 },
+                            )
+                    })
+                });
             as_expected.or_else(|| evidence.search(priors[at], least))
         };
         // Waking the other threads costs more than a few fits.

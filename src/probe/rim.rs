@@ -136,7 +136,7 @@ pub(super) fn fit(
     let starts = [[expected.width, 0.0, 0.0]]
         .into_iter()
         .chain(foreseen)
-        .chain(around.into_iter().filter(|_| foreseen.is_none() || expected.smear * speed > 1.2));
+        .chain(around.into_iter().filter(|_| foreseen.is_none() || expected.smear * speed > 0.6));
     let sphere = starts
         .filter_map(|start| settle(start, shape, stiffness))
         .max_by(|a, b| merit(a).total_cmp(&merit(b)))?;

@@ -38,7 +38,10 @@ impl Workshop {
     /// `arguments` are split at white space.
     pub fn tool(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env("PWD", self.0.path());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .env("PWD", self.0.path());
         command
     }
 
@@ -97,7 +100,12 @@ impl Workshop {
 #[track_caller]
 pub fn succeed(command: &mut Command) -> Output {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
-    assert!(output.status.success(), "{command:?}: {}{:.2000}", String::from_utf8_lossy(&output.stderr), String::from_utf8_lossy(&output.stdout));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}{:.2000}",
+        String::from_utf8_lossy(&output.stderr),
+        String::from_utf8_lossy(&output.stdout)
+    );
     output
 }
 

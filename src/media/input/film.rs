@@ -117,8 +117,8 @@ impl Movie {
         };
 
         // Pictures may leave their colour to the container.
-let (space, primaries) = (decoder.color_space(), decoder.color_primaries());
-// Both codecs store each picture alone, so each packet yields one at once.
+        let (space, primaries) = (decoder.color_space(), decoder.color_primaries());
+        // Both codecs store each picture alone, so each packet yields one at once.
         let path = path.to_owned();
         let mut next = move |number: u64| {
             let (arrival, mut decoded) = (Instant::now(), frame::Video::empty());
@@ -138,8 +138,10 @@ let (space, primaries) = (decoder.color_space(), decoder.color_primaries());
                 .send_packet(&packet)
                 .and_then(|()| decoder.receive_frame(&mut decoded))
                 .map_err(damaged)?;
-            if decoded.color_space() == color::Space::Unspecified { decoded.set_color_space(space); }
-let wide = [primaries, decoded.color_primaries()].contains(&color::Primaries::BT2020);
+            if decoded.color_space() == color::Space::Unspecified {
+                decoded.set_color_space(space);
+            }
+            let wide = [primaries, decoded.color_primaries()].contains(&color::Primaries::BT2020);
             let mut picture = Picture::numbered(
                 frame_of(decoded, aspect, fps).map_err(|cause| Error::reading(&path, cause))?,
                 number,

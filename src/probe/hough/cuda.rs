@@ -9,6 +9,9 @@ use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, ptx};
 use crate::pyramid::{DevicePyramid, LEVELS};
 
+/// Groups of a block's threads, which share out the radii.
+const CREWS: usize = 4;
+
 /// `Octave` in the kernels. All octaves run in one launch, each from its own row of blocks.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -78,7 +81,7 @@ impl Cuda {
             stream.launch(orient, shape, &[&pyramid.levels, octaves, &plan.normals, edges])?;
             stream.launch(
                 sum,
-                shape,
+                Launch::blocks(width.div_ceil(RUN), *rows, (RUN / 4, CREWS * TILE)),
                 &[&pyramid.levels, octaves, edges, offsets, &peaks.device],
             )?;
         }
