@@ -22,7 +22,8 @@ struct Readings {
 struct Exposure {
     Readings readings;
     u32 age;
-    float pedestal, airlight, veil_chroma[2], gain, inverse_key, lift, compression, banding;
+    float pedestal, airlight, veil_chroma[2], gain, inverse_key, lift, compression, banding,
+        cleaning;
 };
 
 // A Gaussian of 1.4 tiles, from -3 to 3.

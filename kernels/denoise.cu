@@ -21,13 +21,14 @@ DEVICE float moved(const float* __restrict__ plane, Size size, int x, int y, Vec
 // Blends the frame with its moved history. A block of 32 x 8 threads takes 64 x 32 pixels.
 KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors,
                               const Noise* __restrict__ state, const float* __restrict__ past,
-                              float* __restrict__ history, float* __restrict__ kept_plane) {
+                              const float* __restrict__ past_kept, float* __restrict__ history,
+                              float* __restrict__ kept_plane) {
     constexpr int WIDTH = 64, HEIGHT = 32, HALO = 2, THREADS = 256, RUN = 8;
     constexpr int COLUMNS = WIDTH + 2 * HALO, ROWS = HEIGHT + 2 * HALO;
     __shared__ float change[ROWS][COLUMNS], columns[HEIGHT][COLUMNS], kept[HEIGHT][WIDTH];
     const int left = blockIdx.x * WIDTH, top = blockIdx.y * HEIGHT;
     const Noise noise = *state;
-    const float own_scale = 0.2f / noise.luma, around_scale = 0.045f / noise.luma;
+    const float own_scale = 0.14f / noise.luma, around_scale = 0.036f / noise.luma;
     const float chroma_scale = 0.25f / noise.chroma;
     specialised(source, [&](const Picture& in) {
         const Size size = {in.width, in.height}, chroma = chroma_size(in);
@@ -42,13 +43,17 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
         const int xs[2] = {clamp(own_x + shift_x, 0, in.width - 1),
                            clamp(own_x + shift_x + 1, 0, in.width - 1)};
         const bool whole = top + HEIGHT <= in.height;
-        float rows[RUN + 1][2], luma[RUN];
+        float rows[RUN + 1][2], luma[RUN], earned[RUN];
 #pragma unroll
         for (int step = 0; step <= RUN; step++) {
             const int y = top + first_row + step;
             const u32 row = clamp(y + shift_y, 0, in.height - 1) * in.width;
             rows[step][0] = past[row + xs[0]], rows[step][1] = past[row + xs[1]];
-            if (step < RUN) luma[step] = load_luma(in, own_x, min(y, in.height - 1));
+            if (step == RUN) break;
+            luma[step] = load_luma(in, own_x, min(y, in.height - 1));
+            const float before = past_kept[row + xs[0]];
+            const bool was_seen = xs[0] == own_x + shift_x && u32(y + shift_y) < in.height;
+            earned[step] = was_seen ? 0.5f + 0.25f * (before + before * before) : 0.0f;
         }
 #pragma unroll
         for (int step = 0; step < RUN; step++) {
@@ -90,7 +95,8 @@ KERNEL void average_over_time(Picture source, const Vector* __restrict__ vectors
             const float own = difference * own_scale;
             const float around = (sums[0] + sums[1] + sums[2] + sums[3] + sums[4]) * around_scale;
             const float misfit = own * own + around * around;
-            const float share = noise.memory * fmaxf(1.0f - misfit * misfit, 0.0f);
+            const float share =
+                fminf(noise.memory, earned[step]) * fmaxf(1.0f - misfit * misfit, 0.0f);
             kept[j][i] = kept_plane[y * in.width + x] = share;
             history[y * in.width + x] = luma[step] + share * difference;
         }
@@ -124,13 +130,14 @@ struct Limits {
     float luma, chroma;
 };
 
-// One a-trous pass over all components, whose blocks follow one another down the grid. A thread
-// takes RUN samples that lie `gap` rows apart, so each row that it loads serves up to three.
+// One a-trous pass over all components, whose blocks follow one another down the grid, less the
+// `skipped` first rows of them. A thread takes RUN samples that lie `gap` rows apart, so each row
+// that it loads serves up to three.
 KERNEL void smooth(const float* __restrict__ source, const float* __restrict__ kept,
-                   const Noise* __restrict__ noise, Sizes sizes, int gap, Limits limits,
-                   float* __restrict__ target) {
+                   const Noise* __restrict__ noise, Sizes sizes, int skipped, int gap,
+                   Limits limits, float* __restrict__ target) {
     constexpr int RUN = 4, HEIGHT = 8 * RUN;
-    int block_y = blockIdx.y - ceil_div(sizes.luma.height, HEIGHT), plane = 0;
+    int block_y = blockIdx.y + skipped - ceil_div(sizes.luma.height, HEIGHT), plane = 0;
     const bool is_luma = block_y < 0;
     const Size size = is_luma ? sizes.luma : sizes.chroma;
     if (is_luma) {
@@ -156,7 +163,7 @@ KERNEL void smooth(const float* __restrict__ source, const float* __restrict__ k
     const float full_limit = is_luma ? noise->luma * limits.luma : noise->chroma * limits.chroma;
 #pragma unroll
     for (int j = 0; j < RUN; j++) {
-        const float limit = full_limit * (1.0f - 0.8f * shares[j] * shares[j]);
+        const float limit = full_limit * (1.0f - 0.96f * shares[j] * shares[j]);
         const float centre = values[j + 1][1];
         float sum = 0.0f, total = limit;
 #pragma unroll

@@ -131,13 +131,14 @@ DEVICE Veil derive(const Plan& plan, const Coding& coding, Exposure& exposure) {
     exposure.gain = fminf(1.0f + fmaxf(wanted - 1.0f, 0.0f) * need, plan.max_gain);
     const float night = fminf(fast_log2(exposure.gain) * (1.0f / 1.5f), 1.0f);
     const float compression =
-        clamp(1.0f - 0.42f / fmaxf(fast_log2(bright / key), 0.1f), 0.45f, 0.75f);
+        clamp(1.0f - 0.6f / fmaxf(fast_log2(bright / key), 0.1f), 0.3f, 0.75f);
 
     const float chroma_share = haze_veil / fmaxf(black.y, 1e-4f);
     exposure.veil_chroma[0] = black.u * chroma_share;
     exposure.veil_chroma[1] = black.v * chroma_share;
     exposure.inverse_key = exposure.gain / target;
-    exposure.lift = 0.5f * night;
+    exposure.lift = 0.38f * night;
+    exposure.cleaning = 0.5f * smoothstep(1.0f, 1.1f, exposure.gain * fmaxf(stretch, 1.0f));
     exposure.compression = compression * night;
     exposure.banding = 1.0f - smoothstep(0.3f, 0.6f, r.noise[0] / plan.steps[0]);
     return {floor, 0.35f * plan.dehaze * textured * (1.0f - narrow)};
@@ -228,7 +229,8 @@ KERNEL void __launch_bounds__(MAX_TILES)
             r.noise[c] = follow(r.noise[c], float(quantiles[NOISE + c]) * (1.25f / WHITE));
             deviation[c] = fmaxf(r.noise[c], 0.5f * plan.steps[c]) * fmaxf(plan.denoise, 1e-3f);
         }
-        const u32 age = exposure.age = fresh ? 1 : min(exposure.age + 1, 255u);
+        const bool restarts = fresh || exposure.cleaning == 0.0f;
+        const u32 age = exposure.age = restarts ? 1 : min(exposure.age + 1, 255u);
         *noise = {deviation[0], deviation[1], fminf(plan.memory, float(age - 1) / float(age))};
         common_veil = derive(plan, coding, exposure);
         airlight = exposure.airlight;

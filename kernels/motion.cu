@@ -29,14 +29,19 @@ DEVICE int cheapest(u64 cost, u64 (&leaders)[THREADS / WARP]) {
     return least & 0xff;
 }
 
-template <int SIDE>
-DEVICE int quarter_steps(const u32* costs, int at, int place, int stride) {
-    const int whole = 4 * (place - SIDE / 2);
-    if (place == 0 || place == SIDE - 1) return whole;
-    const int before = costs[at - stride], here = costs[at], after = costs[at + stride];
-    const int slope = before - after, curve = max(before + after - 2 * here, 1);
-    const int steps = min((4 * abs(slope) + curve) / (2 * curve), 2);
-    return whole + (slope < 0 ? -steps : steps);
+// The offset of a place from the middle, by a parabola. A slope of up to `doubt` is noise.
+template <int SIDE, typename Cost>
+DEVICE Vector quarter_steps(const Cost* costs, int at, u32 doubt) {
+    const auto along = [&](int place, int stride) {
+        const int whole = 4 * (place - SIDE / 2);
+        if (place == 0 || place == SIDE - 1) return whole;
+        const long long before = costs[at - stride], here = costs[at], after = costs[at + stride];
+        const long long slope = before < after ? after - before : before - after,
+                        curve = before + after - 2 * here;
+        const int steps = slope > doubt ? (4 * slope >= curve) + (4 * slope >= 3 * curve) : 0;
+        return whole + (before < after ? -steps : steps);
+    };
+    return {along(at % SIDE, 1), along(at / SIDE, SIDE)};
 }
 
 KERNEL void coarse_costs(const u16* __restrict__ now, const u16* __restrict__ before, Size frame,
@@ -85,8 +90,8 @@ KERNEL void refine_vectors(const u16* __restrict__ now, const u16* __restrict__ 
     const u32 cost = costs[place];
     const int camera = cheapest<COARSE>(totals[place], leaders[0]);
     const int best = cheapest<COARSE>(cost + (place == camera ? 0 : cost / 8), leaders[1]);
-    const Vector offset = {quarter_steps<COARSE>(costs, best, best % COARSE, 1),
-                           quarter_steps<COARSE>(costs, best, best / COARSE, COARSE)};
+    const Vector offset = best == camera ? quarter_steps<COARSE>(totals, best, 0)
+                                         : quarter_steps<COARSE>(costs, best, 0);
     load_window<1>(around, before, size, left + offset.x - FINE / 2, top + offset.y - FINE / 2);
     __syncthreads();
 
@@ -102,8 +107,9 @@ KERNEL void refine_vectors(const u16* __restrict__ now, const u16* __restrict__ 
     atomicAdd(&fine[lane()], transposed_sum(sums));
     __syncthreads();
 
-    const int at = cheapest<FINE>(fine[lane()], leaders[2]);
-    if (threadIdx.x == 0)
-        vectors[index] = {4 * offset.x + quarter_steps<FINE>(fine, at, at % FINE, 1),
-                          4 * offset.y + quarter_steps<FINE>(fine, at, at / FINE, FINE)};
+    const u32 own = fine[lane()];
+    const int at = cheapest<FINE>(own + (lane() == FINE * FINE / 2 ? 0 : own / 32), leaders[2]);
+    if (threadIdx.x) return;
+    const Vector rest = quarter_steps<FINE>(fine, at, fine[at] / 16);
+    vectors[index] = {4 * offset.x + rest.x, 4 * offset.y + rest.y};
 }

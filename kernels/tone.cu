@@ -79,7 +79,7 @@ DEVICE float gain_of(const Plan& plan, const Exposure& exposure, float light) {
 
 DEVICE Yuv mapped(const Plan& plan, const Exposure& exposure, const Coding& coding, Yuv raw,
                   Yuv clean, float veil, float stretch, float gain) {
-    Yuv pixel = towards(raw, clean, clamp((gain * stretch - 1.0f) * 0.5f, 0.0f, 1.0f));
+    Yuv pixel = towards(raw, clean, clamp((gain * stretch - 1.0f) * exposure.cleaning, 0.0f, 1.0f));
     pixel = scaled({fmaxf(pixel.y - veil, 0.0f), pixel.u - exposure.veil_chroma[0],
                     pixel.v - exposure.veil_chroma[1]},
                    stretch);
@@ -91,17 +91,18 @@ DEVICE Yuv mapped(const Plan& plan, const Exposure& exposure, const Coding& codi
         gain = gain * (KNEE * bend + excess * room) / (bend * (KNEE + excess));
     }
 
-    const float doubt = plan.steps[1] + 0.35f * (fabsf(pixel.u) + fabsf(pixel.v));
+    const float doubt = plan.steps[1] + 0.2f * (fabsf(pixel.u) + fabsf(pixel.v));
     const float added = fmaxf(gain - 1.0f, 0.0f);
     const float saturation =
         1.0f - (doubt - 0.05f * pixel.y) * added / ((pixel.y + doubt) * (added + 1.0f));
     return {pixel.y * gain, pixel.u * (gain * saturation), pixel.v * (gain * saturation)};
 }
 
-// `planes` and `wide` are null when noise is not reduced.
+// `lumas`, `chromas` and `wide` are null when noise is not reduced.
 KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure* __restrict__ state,
                       const float* __restrict__ veils, const float* __restrict__ light,
-                      const float* __restrict__ planes, const float* __restrict__ wide) {
+                      const float* __restrict__ lumas, const float* __restrict__ chromas,
+                      const float* __restrict__ wide) {
     const int left = 2 * thread_x(), top = 2 * thread_y(), side = plan.tile_cells * CELL;
     if (left >= source.width || top >= source.height) return;
     const Exposure exposure = *state;
@@ -130,12 +131,12 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
     map_quad(source, target, left, top, [&](const Picture& in, int x, int y, Yuv raw) {
         const bool right = x != left, lower = y != top;
         Yuv clean = raw;
-        if (planes) {
-            clean.y = planes[y * in.width + x];
+        if (lumas) {
+            clean.y = lumas[y * in.width + x];
             if (in.model != GREY) {
                 const Size size = chroma_size(in);
                 const float* chroma =
-                    planes + in.width * in.height + (y >> in.sub_y) * size.width + (x >> in.sub_x);
+                    chromas + in.width * in.height + (y >> in.sub_y) * size.width + (x >> in.sub_x);
                 clean.u = chroma[0], clean.v = chroma[size.width * size.height];
             }
             const auto mean = [&](int c) {

@@ -132,11 +132,15 @@ fn log_plates_give_the_same_light_from_any_container() {
     write_coded(&shop, "logc.png", 20.0, |light| {
         0.24719 * (5.555_556 * light + 0.052_272).log10() + 0.385_537
     });
-    let video = "-loop 1 -r 24 -i logc.png -frames:v 2 -timecode 01:02:03:04 -vf scale=out_color_matrix=bt709 -colorspace bt709 -color_primaries bt709 -color_trc bt709";
+    let video = "-loop 1 -r 24 -i logc.png -frames:v 2 -timecode 01:02:03:04 -vf scale=out_color_matrix=bt709,setparams=colorspace=bt709 -colorspace bt709";
     for (making, name, timecode) in [
         ("-i logc.png -pix_fmt gbrp10le -start_number 7", "a.%04d.dpx", None),
         ("-i logc.png -start_number 7", "a.%04d.tif", None),
-        (&format!("{video} -c prores_ks -profile:v 3"), "hq.mov", Some("01:02:03:04")),
+        (
+            &format!("{video} -c prores_ks -profile:v 3 -pix_fmt yuv422p10"),
+            "hq.mov",
+            Some("01:02:03:04"),
+        ),
         (
             &format!("{video} -c prores_ks -profile:v 4 -pix_fmt yuva444p10"),
             "4444.mov",

@@ -2,11 +2,13 @@
 
 mod rows;
 mod upsample;
+mod window;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
 pub(crate) use rows::{Row, load_chroma, load_luma, load_row, map_frame};
 pub(crate) use upsample::Upsampler;
+pub(crate) use window::Window;
 
 use crate::frame::Plane;
 use crate::{Error, Result};

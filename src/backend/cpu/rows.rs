@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{BAND_HEIGHT, Simd, vectorised};
-use crate::frame::{Band, Coding, Field, Format, Model, Packing, Plane, View, Yuv};
+use crate::frame::{Band, Coding, Field, Format, Model, Packing, View, Yuv};
 
 /// One row at full resolution, chroma included.
 #[derive(Clone)]
@@ -20,21 +20,25 @@ impl Row {
         Self { y: zeros(), u: zeros(), v: zeros(), spare: zeros() }
     }
 
-    /// Takes row `y` from a luma plane and, unless the format is grey, two planes of its chroma.
-    pub fn copy_from_planes(
-        &mut self,
-        simd: Simd,
-        format: &Format,
-        planes: &[Plane<f32>],
-        y: usize,
-    ) {
-        let packing = format.packing();
-        self.y.copy_from_slice(planes[0].row(y));
-        for (chroma, plane) in [&mut self.u, &mut self.v].into_iter().zip(&planes[1..]) {
-            match (packing.sub_x, plane.row(y >> packing.sub_y)) {
-                (0, source) => chroma.copy_from_slice(source),
-                (_, source) => repeat_twice(simd, source, chroma),
-            }
+    pub fn copy_from(&mut self, other: &Self) {
+        for (own, other) in
+            [(&mut self.y, &other.y), (&mut self.u, &other.u), (&mut self.v, &other.v)]
+        {
+            own.copy_from_slice(other);
+        }
+    }
+
+    /// Takes one component from a row of its samples, which may be half as many.
+    pub fn set_component(&mut self, simd: Simd, component: usize, samples: &[f32]) {
+        let own = match component {
+            0 => &mut self.y,
+            1 => &mut self.u,
+            _ => &mut self.v,
+        };
+        if samples.len() == own.len() {
+            own.copy_from_slice(samples);
+        } else {
+            repeat_twice(simd, samples, own);
         }
     }
 

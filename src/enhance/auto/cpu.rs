@@ -2,16 +2,16 @@
 
 use rayon::prelude::*;
 
+use super::Plan;
 use super::exposure::{Exposure, Meter};
 use super::light::{self, Histogram};
-use super::slicing::{RUN, Run, runs, slice_light};
+use super::mapping::Mapping;
+use super::slicing::{Run, runs};
 use super::survey::{Tile, cell_mean};
-use super::{Plan, tone};
-use crate::backend::cpu::{self, Row, Simd, Upsampler, vectorised};
+use crate::backend::cpu::{self, Row, Simd, vectorised};
 use crate::enhance::motion::{self, CELL, Snapshot, Vector};
 use crate::enhance::{CpuEnhancer, EnhanceParams, Mask, denoise, fixed};
 use crate::frame::{Coding, Format, Plane, View, Yuv};
-use crate::math::{Between, lerp};
 
 pub struct Cpu {
     simd: Simd,
@@ -26,17 +26,6 @@ pub struct Cpu {
     snapshots: [Snapshot; 2],
     vectors: Plane<Vector>,
     denoiser: Option<denoise::Cpu>,
-}
-
-/// The rows that mapping one row of pixels needs.
-struct Scratch {
-    clean: Row,
-    wide: [Upsampler; 3],
-    veil: Upsampler,
-    grid_row: Vec<f32>,
-    /// Longer than the frame is wide, by a run.
-    padded: [Vec<f32>; 2],
-    light: Vec<f32>,
 }
 
 impl Cpu {
@@ -121,41 +110,6 @@ impl Cpu {
         );
         light::spread(&self.histograms)
     }
-
-    fn map_row(
-        &self,
-        coding: Coding,
-        format: &Format,
-        grid: &Plane<f32>,
-        scratch: &mut Scratch,
-        y: usize,
-        row: &mut Row,
-    ) {
-        let (simd, plan, exposure) = (self.simd, self.plan, self.meter.exposure);
-        let Scratch { clean, wide, veil, grid_row, padded, light } = scratch;
-        if let Some(denoiser) = &self.denoiser {
-            clean.copy_from_planes(simd, format, &denoiser.clean, y);
-            for (enlarged, plane) in wide.iter_mut().zip(&denoiser.wide) {
-                enlarged.load(simd, plane, CELL, 0, y);
-            }
-            deband(simd, plan, exposure, &wide[0].row, &wide[1].row, &wide[2].row, clean);
-        } else {
-            clean.clone_from(row);
-        }
-        let veil = veil.load(simd, &self.meter.veil, plan.tile_side(), 0, y);
-        let down = Between::cells(y, plan.tile_side(), grid.height);
-        grid_row.clear();
-        grid_row.extend(
-            grid.row(down.first)
-                .iter()
-                .zip(grid.row(down.second))
-                .map(|(&upper, &lower)| lerp(upper, lower, down.share)),
-        );
-        padded[0][..veil.len()].copy_from_slice(&clean.y);
-        padded[1][..veil.len()].copy_from_slice(veil);
-        slice_light(simd, exposure, grid_row, &self.runs, &padded[0], &padded[1], light);
-        tone_row(simd, plan, exposure, coding, &clean.y, &clean.u, &clean.v, veil, light, row);
-    }
 }
 
 impl CpuEnhancer for Cpu {
@@ -163,8 +117,11 @@ impl CpuEnhancer for Cpu {
         self.snapshots.swap(0, 1);
         self.survey(input);
         self.meter.update(&self.plan, &input.coding, &self.tiles);
-        if let Some(denoiser) = &mut self.denoiser {
-            if self.meter.noise.memory > 0.0 {
+        let Meter { exposure, noise, .. } = self.meter;
+        // Daylight needs neither the denoiser nor the illumination.
+        let grid = (exposure.gain > 1.0).then(|| self.light());
+        let denoiser = self.denoiser.as_mut().filter(|_| exposure.cleaning > 0.0).map(|denoiser| {
+            if noise.memory > 0.0 {
                 motion::estimate(
                     self.simd,
                     &self.snapshots[0],
@@ -172,21 +129,19 @@ impl CpuEnhancer for Cpu {
                     &mut self.vectors,
                 );
             }
-            denoiser.apply(input, &self.vectors, self.meter.noise);
+            denoiser.average_over_time(input, &self.vectors, noise);
             denoiser.widen(&self.cells, self.plan.component_steps());
-        }
-        let (grid, width) = (self.light(), input.format.width);
-        let scratch = || Scratch {
-            clean: Row::new(width),
-            wide: [0; 3].map(|_| Upsampler::new(width)),
-            veil: Upsampler::new(width),
-            grid_row: Vec::new(),
-            padded: [0; 2].map(|_| vec![0.0; width + RUN]),
-            light: vec![0.0; width + RUN],
-        };
-        cpu::map_frame(self.simd, input, input.format, output, scratch, |scratch, y, row| {
-            self.map_row(input.coding, input.format, &grid, scratch, y, row);
+            &*denoiser
         });
+        let mapping = Mapping {
+            simd: self.simd,
+            plan: self.plan,
+            meter: &self.meter,
+            runs: &self.runs,
+            grid,
+            denoiser,
+        };
+        mapping.apply(input, output);
     }
 }
 
@@ -244,22 +199,5 @@ vectorised! {
                 }
             }
         }
-    }
-
-    fn deband(plan: Plan, exposure: Exposure, luma: &[f32], u: &[f32], v: &[f32], clean: &mut Row) {
-        let (luma, u, v) = (&luma[..clean.y.len()], &u[..clean.y.len()], &v[..clean.y.len()]);
-        clean.update(#[inline(always)] |x, pixel| {
-            tone::debanded(&plan, &exposure, pixel, Yuv { y: luma[x], u: u[x], v: v[x] })
-        });
-    }
-
-    fn tone_row(plan: Plan, exposure: Exposure, coding: Coding, luma: &[f32], u: &[f32], v: &[f32], veil: &[f32], light: &mut [f32], row: &mut Row) {
-        light.iter_mut().for_each(|light| *light = tone::gain(&plan, &exposure, *light));
-        let width = row.y.len();
-        let (luma, u, v, veil, gain) = (&luma[..width], &u[..width], &v[..width], &veil[..width], &light[..width]);
-        row.update(#[inline(always)] |x, raw| {
-            let clean = Yuv { y: luma[x], u: u[x], v: v[x] };
-            plan.common.blend(x, raw, tone::mapped(&plan, &exposure, &coding, raw, clean, veil[x], gain[x]))
-        });
     }
 }

@@ -107,7 +107,7 @@ impl CudaEnhancer for Cuda {
             graph.then(count_cells, per_cell, &[plan, exposure, veil, cells, histograms])?;
             graph.then(spread_light, self.per_tile((BINS, 8)), &[plan, histograms, light])?;
         }
-        let (mut clean, mut wide) = (0, 0);
+        let (mut clean, mut wide) = ([0; 2], 0);
         if let Some(denoiser) = &self.denoiser {
             denoiser.widen(graph, cells, plan.component_steps())?;
             let lit = graph.reached();
@@ -116,9 +116,9 @@ impl CudaEnhancer for Cuda {
                 self.motion.record(graph, now, before, phase)?;
             }
             graph.after(&[&graph.reached(), &metered]);
-            denoiser.record(graph, input, &self.motion.vectors, noise, phase)?;
+            clean = denoiser.record(graph, input, &self.motion.vectors, noise, phase)?;
             graph.after(&[&graph.reached(), &lit]);
-            (clean, wide) = (denoiser.clean.address(), denoiser.wide.address());
+            wide = denoiser.wide.address();
         }
         let (shape, target) = (input.quads(), &output.picture);
         // SAFETY: as above; the kernel takes null for the planes of an absent denoiser.
@@ -126,7 +126,7 @@ impl CudaEnhancer for Cuda {
             graph.then(
                 map_tones,
                 shape,
-                &[source, target, plan, exposure, veil, light, &clean, &wide],
+                &[source, target, plan, exposure, veil, light, &clean[0], &clean[1], &wide],
             )
         }
     }

@@ -35,7 +35,7 @@ struct Readings {
 #[repr(C)]
 pub struct Exposure {
     readings: Readings,
-    /// Frames since the last cut, that one included.
+    /// Frames that the denoiser has seen since a cut or a pause, this one included.
     age: u32,
     /// The offset under a thermal picture.
     pedestal: f32,
@@ -50,6 +50,8 @@ pub struct Exposure {
     pub compression: f32,
     /// 1 where there is too little noise to hide quantisation steps.
     pub banding: f32,
+    /// How fast the cleaned pixel takes over as gain rises. At 0 the frame needs no denoiser.
+    pub cleaning: f32,
 }
 
 pub struct Meter {
@@ -82,7 +84,11 @@ impl Meter {
         let readings: Readings =
             bytemuck::cast(std::array::from_fn::<_, 8, _>(|at| follow(old[at], new[at])));
 
-        let age = if fresh { 1 } else { (self.exposure.age + 1).min(255) };
+        let age = if fresh || self.exposure.cleaning == 0.0 {
+            1
+        } else {
+            (self.exposure.age + 1).min(255)
+        };
         let (exposure, floor, local_share) = Exposure::new(plan, coding, readings, age);
         let deviation =
             |at: usize| max(readings.noise[at], 0.5 * plan.steps[at]) * max(plan.denoise, 1e-3);
@@ -181,8 +187,8 @@ impl Exposure {
         let need = max(smoothstep(1.4, 3.2, wanted), haze) * (1.0 - narrow);
         let gain = min(1.0 + max(wanted - 1.0, 0.0) * need, plan.max_gain);
         let night = min(log2(gain) * (1.0 / 1.5), 1.0);
-        // Enough compression that the well-lit parts end a third above the target.
-        let compression = clamp(1.0 - 0.42 / max(log2(bright / key), 0.1), 0.45, 0.75);
+        // Enough compression that the well-lit parts end half above the target.
+        let compression = clamp(1.0 - 0.6 / max(log2(bright / key), 0.1), 0.3, 0.75);
 
         let chroma_share = haze_veil / max(black.y, 1e-4);
         let exposure = Self {
@@ -193,7 +199,8 @@ impl Exposure {
             veil_chroma: [black.u * chroma_share, black.v * chroma_share],
             gain,
             inverse_key: gain / target,
-            lift: 0.5 * night,
+            lift: 0.38 * night,
+            cleaning: 0.5 * smoothstep(1.0, 1.1, gain * max(AIRLIGHT / (airlight - floor), 1.0)),
             compression: compression * night,
             banding: 1.0 - smoothstep(0.3, 0.6, noise[0] / plan.steps[0]),
         };

@@ -24,10 +24,9 @@ pub fn vote(luma: f32) -> (usize, u32) {
     (round(depth(luma)) as usize % BINS, fixed(luma))
 }
 
-/// The bin below a luma, and the share of the one above.
+/// The bin below a depth, and the share of the one above.
 #[inline(always)]
-pub fn bins_around(luma: f32) -> (i32, f32) {
-    let depth = depth(luma);
+pub fn bins_around(depth: f32) -> (i32, f32) {
     let below = round(depth - 0.499);
     (below, depth - below as f32)
 }

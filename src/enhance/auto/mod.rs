@@ -9,6 +9,7 @@ mod cpu;
 mod cuda;
 mod exposure;
 mod light;
+mod mapping;
 #[cfg(test)]
 pub(super) mod reference;
 mod slicing;
@@ -63,7 +64,7 @@ impl Plan {
             brightness: params.brightness,
             dehaze: params.dehaze,
             denoise: params.denoise,
-            memory: if params.temporal { 0.85 } else { 0.0 },
+            memory: if params.temporal { 0.92 } else { 0.0 },
             // Even RGB pictures have mostly been through YCbCr, whose chroma steps are twice luma's.
             steps: [step, 2.0 * step],
             thermal: u32::from(format.pixels == PixelFormat::Gray16),

@@ -14,7 +14,7 @@ pub struct Reference {
     masked: Plane<u8>,
     meter: Meter,
     before: Snapshot,
-    history: Vec<Plane<f32>>,
+    history: denoise::reference::History,
 }
 
 impl Reference {
@@ -25,7 +25,7 @@ impl Reference {
             masked: mask.cells(format, CELL),
             meter: Meter::new(&plan),
             before: Snapshot::new(format),
-            history: Vec::new(),
+            history: Default::default(),
         }
     }
 
@@ -101,16 +101,15 @@ impl CpuEnhancer for Reference {
             let (across, down) =
                 (Between::cells(x, side, veil.width), Between::cells(y, side, veil.height));
             let veil = veil.upsampled(x, y, side);
-            let (below, share) = light::bins_around(exposure.unveiled(clean.y, veil));
+            let (below, share) = light::bins_around(light::depth(exposure.unveiled(clean.y, veil)));
             let slice = |bin: i32| {
                 across.of(|column| down.of(|row| grid[(column * BINS + bin as usize, row)]))
             };
-            let gain = tone::gain(&plan, exposure, lerp(slice(below), slice(below + 1), share));
-            plan.common.blend(
-                x,
-                raw,
-                tone::mapped(&plan, exposure, &input.coding, raw, clean, veil, gain),
-            )
+            let stops = tone::stops(exposure, lerp(slice(below), slice(below + 1), share));
+            let (gain, stretch) = (tone::gain(&plan, exposure, stops), exposure.stretch(veil));
+            let pixel = tone::unveiled(exposure, raw, clean, veil, stretch, gain);
+            let gain = tone::shouldered(&input.coding, pixel, veil, stretch, gain);
+            plan.common.blend(x, raw, tone::lit(&plan, pixel, gain))
         }));
     }
 }

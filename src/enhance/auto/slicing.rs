@@ -1,7 +1,7 @@
 //! Reads the illumination of a row of pixels from the bilateral grid, on SIMD.
 
 use super::Plan;
-use super::exposure::Exposure;
+
 use super::light::{self, BINS};
 use crate::backend::cpu::vectorised;
 use crate::math::{Between, lerp};
@@ -35,17 +35,17 @@ pub fn runs(plan: &Plan, width: usize) -> Vec<Run> {
 vectorised! {
     /// A run of pixels lies between the same tiles and holds few bins, so each of those is
     /// computed for the whole run and selected, where a look-up would go pixel by pixel.
-    pub fn slice_light(exposure: Exposure, grid_row: &[f32], runs: &[Run], luma: &[f32], veil: &[f32], light: &mut [f32]) {
+    pub fn slice_light(grid_row: &[f32], runs: &[Run], depths: &[f32], light: &mut [f32]) {
         let tiles = grid_row.as_chunks::<BINS>().0;
         for Run { start, first, second, shares } in runs {
-            let (luma, veil) = (&luma[*start..][..RUN], &veil[*start..][..RUN]);
+            let depths = &depths[*start..][..RUN];
             let (mut bins, mut above, mut lower, mut upper) = ([0; RUN], [0.0; RUN], [0.0; RUN], [0.0; RUN]);
             for x in 0..RUN {
-                (bins[x], above[x]) = light::bins_around(exposure.unveiled(luma[x], veil[x]));
+                (bins[x], above[x]) = light::bins_around(depths[x]);
             }
-            let present = bins.iter().fold(0_u32, |present, bin| present | 3 << (bin & 15));
-            for bin in present.trailing_zeros() as i32..(32 - present.leading_zeros()) as i32 {
-                let (left, right) = (tiles[*first][bin as usize], tiles[*second][bin as usize]);
+            let (least, most) = bins.iter().fold((i32::MAX, 0), |(least, most), &bin| (bin.min(least), bin.max(most)));
+            for bin in least..most + 2 {
+                let (left, right) = (tiles[*first][bin as usize % BINS], tiles[*second][bin as usize % BINS]);
                 for x in 0..RUN {
                     let value = lerp(left, right, shares[x]);
                     lower[x] = if bins[x] == bin { value } else { lower[x] };

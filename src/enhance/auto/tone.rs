@@ -1,4 +1,4 @@
-//! The mapping of one pixel.
+//! The steps that map one pixel. With no veil and a gain of 1 they change nothing.
 
 use super::Plan;
 use super::exposure::Exposure;
@@ -24,45 +24,54 @@ pub fn debanded(plan: &Plan, exposure: &Exposure, clean: Yuv, wide: Yuv) -> Yuv 
     }
 }
 
-/// The Retinex step: the gain that takes a pixel's illumination part of the way to the key's.
+/// The Retinex step: the stops that take a pixel's illumination part of the way to the key's.
 #[inline(always)]
-pub fn gain(plan: &Plan, exposure: &Exposure, light: f32) -> f32 {
+pub fn stops(exposure: &Exposure, light: f32) -> f32 {
     let relative = light * exposure.inverse_key;
     let power = if relative < 1.0 { exposure.lift } else { exposure.compression };
-    clamp(exposure.gain * exp2(-power * log2(relative * 0.95 + 0.05)), 1.0, plan.max_gain)
+    -power * log2(relative * 0.95 + 0.05)
 }
 
-/// With no veil and a gain of 1 this returns `raw`, so daylight passes unchanged.
 #[inline(always)]
-pub fn mapped(
-    plan: &Plan,
+pub fn gain(plan: &Plan, exposure: &Exposure, stops: f32) -> f32 {
+    clamp(exposure.gain * exp2(stops), 1.0, plan.max_gain)
+}
+
+/// The pixel without its veil, and as clean as its gain asks.
+#[inline(always)]
+pub fn unveiled(
     exposure: &Exposure,
-    coding: &Coding,
     raw: Yuv,
     clean: Yuv,
     veil: f32,
+    stretch: f32,
     gain: f32,
 ) -> Yuv {
-    let stretch = exposure.stretch(veil);
-    let pixel = raw.towards(clean, clamp((gain * stretch - 1.0) * 0.5, 0.0, 1.0));
+    let pixel = raw.towards(clean, clamp((gain * stretch - 1.0) * exposure.cleaning, 0.0, 1.0));
     let [veil_u, veil_v] = exposure.veil_chroma;
-    let pixel = Yuv { y: max(pixel.y - veil, 0.0), u: pixel.u - veil_u, v: pixel.v - veil_v }
-        .scaled(stretch);
+    Yuv { y: max(pixel.y - veil, 0.0), u: pixel.u - veil_u, v: pixel.v - veil_v }.scaled(stretch)
+}
 
-    // The shoulder brings the largest channel's ceiling back to white. It scales all channels
-    // alike, so a red lamp stays red and no larger than it was.
+/// Lowers a gain so that the largest channel's ceiling comes back to white. All channels are scaled
+/// alike, so a red lamp stays red and no larger than it was.
+#[inline(always)]
+pub fn shouldered(coding: &Coding, pixel: Yuv, veil: f32, stretch: f32, gain: f32) -> f32 {
     let excess = max((pixel.y + chroma_peak(coding, pixel)) * gain - KNEE, 0.0);
     let room = max(gain * (1.0 - veil) * stretch, 1.0) - KNEE;
     let bend = room + excess * (room * (1.0 / (1.0 - KNEE)) - 1.0);
-    let gain = if excess > 0.0 {
+    if excess > 0.0 {
         gain * (KNEE * bend + excess * room) / (bend * (KNEE + excess))
     } else {
         gain
-    };
+    }
+}
 
-    // Gain would make dim lamplight garish and turn chroma's last bit into blotches.
+/// Chroma gets less than the full gain, which would make dim lamplight garish and turn chroma's last
+/// bit into blotches.
+#[inline(always)]
+pub fn lit(plan: &Plan, pixel: Yuv, gain: f32) -> Yuv {
     let (doubt, added) =
-        (plan.steps[1] + 0.35 * (pixel.u.abs() + pixel.v.abs()), max(gain - 1.0, 0.0));
+        (plan.steps[1] + 0.2 * (pixel.u.abs() + pixel.v.abs()), max(gain - 1.0, 0.0));
     let saturation = 1.0 - (doubt - 0.05 * pixel.y) * added / ((pixel.y + doubt) * (added + 1.0));
     Yuv { y: pixel.y * gain, ..pixel.scaled(gain * saturation) }
 }

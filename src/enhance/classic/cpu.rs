@@ -8,7 +8,7 @@ use crate::backend::cpu::{
 };
 use crate::enhance::{Common, CpuEnhancer, EnhanceParams, Mask};
 use crate::frame::{Coding, Format, Plane, View, Yuv};
-use crate::math::{log2, max};
+use crate::math::log2;
 
 struct Channel {
     sums: Vec<Plane<f32>>,
@@ -76,7 +76,7 @@ impl CpuEnhancer for Cpu {
             for (surround, channel) in surrounds.iter_mut().zip(&self.channels) {
                 surround.load(simd, &channel.surround, plan.step, plan.step, y);
             }
-            let [first, second, third] = surrounds.each_ref().map(|surround| &surround.row[..]);
+            let [first, second, third] = surrounds.each_mut().map(|surround| &mut surround.row[..]);
             map_row(
                 simd,
                 plan.signal,
@@ -191,7 +191,9 @@ vectorised! {
     /// Leaves one channel of the signal in `row.y`.
     fn read_signal(signal: Signal, coding: Coding, channel: usize, row: &mut Row) {
         if signal == Signal::Luma {
-            return row.y.iter_mut().for_each(|luma| *luma = max(*luma, 0.0));
+            // Compared as integers, the store is unconditional; masked ones are slow on AMD processors.
+            let bits: &mut [i32] = bytemuck::cast_slice_mut(&mut row.y);
+            return bits.iter_mut().for_each(|bits| *bits = (*bits).max(0));
         }
         for_signal!(signal => row.update(#[inline(always)] |_, pixel| {
             let [first, second, third] = signal.read(&coding, pixel);
@@ -234,32 +236,44 @@ vectorised! {
         let (signal, masked) = (plan.signal, plan.masked.row(y));
         let [a, b, c] = sums.map(|row| &row[..masked.len()]);
         let [p, q, r] = surrounds.map(|row| &row[..masked.len()]);
-        let height = plan.extent(y, plan.format.height);
+        let (height, common) = (plan.extent(y, plan.format.height), plan.common);
+        let (whole, last) = (masked.len() - 1, plan.extent(masked.len() - 1, plan.format.width));
+        let runs = (0..whole).step_by(Moments::RUN).map(|x| (x..whole.min(x + Moments::RUN), plan.step as f32));
         let mut total = Moments::default();
-        for_signal!(signal => for x in 0..masked.len() {
-            // An endless area makes a masked cell black, which does not count.
-            let area = if masked[x] == 0 { plan.extent(x, plan.format.width) * height } else { f32::MAX };
-            let first = a[x] / area;
-            let means = if signal == Signal::Rgb { [first, b[x] / area, c[x] / area] } else { [first; 3] };
-            total = total.plus(Moments::of(signal, &plan.common, means, [p[x], q[x], r[x]]));
-        });
+        for (run, width) in runs.chain([(whole..whole + 1, last)]) {
+            let mut sums = [0; 3];
+            for_signal!(signal => for x in run.start..run.end.min(masked.len()) {
+                // An endless area makes a masked cell black, which does not count.
+                let area = if masked[x] == 0 { width * height } else { f32::MAX };
+                let first = a[x] / area;
+                let means = if signal == Signal::Rgb { [first, b[x] / area, c[x] / area] } else { [first; 3] };
+                let own = Moments::of_cell(signal, &common, means, [p[x], q[x], r[x]]);
+                sums = [sums[0] + own[0], sums[1] + own[1], sums[2] + own[2]];
+            });
+            total = total.plus(Moments::of(sums));
+        }
         total
     }
 
+    /// Spoils the surrounds. Two short loops run faster than one long one.
     fn map_row(
-        signal: Signal,
-        common: Common,
-        stretch: Stretch,
-        coding: Coding,
-        first: &[f32],
-        second: &[f32],
-        third: &[f32],
-        row: &mut Row,
+        signal: Signal, common: Common, stretch: Stretch, coding: Coding,
+        first: &mut [f32], second: &mut [f32], third: &mut [f32], row: &mut Row,
     ) {
-        let [first, second, third] = [first, second, third].map(|surround| &surround[..row.y.len()]);
+        let width = row.y.len();
+        let (first, second, third) = (&mut first[..width], &mut second[..width], &mut third[..width]);
+        let (luma, u, v) = (&row.y[..width], &row.u[..width], &row.v[..width]);
+        for_signal!(signal => for x in 0..width {
+            let pixel = Yuv { y: luma[x], u: u[x], v: v[x] };
+            let shown = stretch.shown(signal, &coding, pixel, [first[x], second[x], third[x]]);
+            first[x] = shown[0];
+            if signal == Signal::Rgb {
+                [_, second[x], third[x]] = shown;
+            }
+        });
         for_signal!(signal => row.update(#[inline(always)] |x, pixel| {
-            let surround = [first[x], second[x], third[x]];
-            common.blend(x, pixel, stretch.apply(signal, &coding, pixel, surround))
+            let shown = [first[x], second[x], third[x]];
+            common.blend(x, pixel, stretch.coloured(signal, &coding, pixel, shown))
         }));
     }
 }

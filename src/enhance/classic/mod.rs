@@ -76,9 +76,12 @@ impl Signal {
 struct Moments([i64; 3]);
 
 impl Moments {
+    /// Cells whose shares can be summed in 32 bits.
+    const RUN: usize = 512;
+
     /// The share of one cell, which has none if it is a black bar.
     #[inline(always)]
-    fn of(signal: Signal, common: &Common, means: [f32; 3], surround: [f32; 3]) -> Self {
+    fn of_cell(signal: Signal, common: &Common, means: [f32; 3], surround: [f32; 3]) -> [i32; 3] {
         let counts = i32::from(max(max(means[0], means[1]), means[2]) > common.bar_level);
         let mut sums = [0; 3];
         for &output in &signal.retinex(means, surround)[..signal.channels()] {
@@ -86,7 +89,12 @@ impl Moments {
             let steps = round(clamp(output, -4.0, 4.0) * STEPS) * counts;
             sums = [sums[0] + counts, sums[1] + steps, sums[2] + steps * steps];
         }
-        Self([sums[0].into(), sums[1].into(), sums[2].into()])
+        sums
+    }
+
+    #[inline(always)]
+    fn of(sums: [i32; 3]) -> Self {
+        Self(sums.map(i64::from))
     }
 
     #[inline(always)]
@@ -121,24 +129,30 @@ impl Stretch {
         self.started = 1;
     }
 
+    /// Each channel's Retinex output, from black to white.
     #[inline(always)]
-    fn apply(&self, signal: Signal, coding: &Coding, pixel: Yuv, surround: [f32; 3]) -> Yuv {
-        let values = signal.read(coding, pixel);
-        let output = signal.retinex(values, surround);
+    fn shown(&self, signal: Signal, coding: &Coding, pixel: Yuv, surround: [f32; 3]) -> [f32; 3] {
+        let output = signal.retinex(signal.read(coding, pixel), surround);
         let shown = |at: usize| clamp(0.5 + (output[at] - self.mean) * self.slope, 0.0, 1.0);
+        [shown(0), shown(1), shown(2)]
+    }
+
+    #[inline(always)]
+    fn coloured(&self, signal: Signal, coding: &Coding, pixel: Yuv, shown: [f32; 3]) -> Yuv {
+        let values = signal.read(coding, pixel);
         let peak = chroma_peak(coding, pixel);
         let enhanced = match signal {
-            Signal::Rgb => coding.yuv([shown(0), shown(1), shown(2)]),
+            Signal::Rgb => coding.yuv(shown),
             Signal::Intensity => {
                 let gain =
-                    min(shown(0) / (values[0] + FLOOR), 1.0 / max(pixel.y + peak + FLOOR, FLOOR));
+                    min(shown[0] / (values[0] + FLOOR), 1.0 / max(pixel.y + peak + FLOOR, FLOOR));
                 Yuv { y: pixel.y + FLOOR, ..pixel }.scaled(gain)
             }
             Signal::Luma => {
                 // Chroma follows luma's gain, damped near black, as far as white leaves room.
                 let gain =
-                    min((shown(0) + 0.06) / (values[0] + 0.06), (1.0 - shown(0)) / max(peak, 1e-6));
-                Yuv { y: shown(0), ..pixel.scaled(gain) }
+                    min((shown[0] + 0.06) / (values[0] + 0.06), (1.0 - shown[0]) / max(peak, 1e-6));
+                Yuv { y: shown[0], ..pixel.scaled(gain) }
             }
         };
         pixel.towards(enhanced, self.presence)

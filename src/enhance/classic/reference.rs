@@ -63,12 +63,12 @@ impl CpuEnhancer for Reference {
         let cells = plan.masked.places().filter(|&at| plan.masked[at] == 0).map(|(x, y)| {
             let area = plan.extent(x, format.width) * plan.extent(y, format.height);
             let means = sums.each_ref().map(|sums| sums[0][(x, y)] / area);
-            Moments::of(
+            Moments::of(Moments::of_cell(
                 signal,
                 &common,
                 means,
                 surrounds.each_ref().map(|plane| plane[(x + 1, y + 1)]),
-            )
+            ))
         });
         let cut = is_cut(plan, &sums[0][LEVELS - 1].data, &mut self.previous);
         self.stretch.update(cells.fold(Moments::default(), Moments::plus), common.pace, cut);
@@ -77,7 +77,8 @@ impl CpuEnhancer for Reference {
             let surround =
                 surrounds.each_ref().map(|plane| plane.upsampled(x + step, y + step, step));
             let pixel = input.pixel(x, y);
-            common.blend(x, pixel, self.stretch.apply(signal, &input.coding, pixel, surround))
+            let shown = self.stretch.shown(signal, &input.coding, pixel, surround);
+            common.blend(x, pixel, self.stretch.coloured(signal, &input.coding, pixel, shown))
         }));
     }
 }

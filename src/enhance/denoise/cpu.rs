@@ -1,52 +1,50 @@
-//! Noise reduction on SIMD and threads.
+//! The running mean and the wide mean, on SIMD and threads.
 
 use rayon::prelude::*;
 
-use super::{
-    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_limit,
-};
+use super::{Noise, Smoother, WIDE_RADIUS, earned, in_samples, likeness, sizes, wide_limit};
 use crate::backend::cpu::{
-    self, BAND_HEIGHT, Row, Simd, for_each_row, for_each_row_with, vectorised,
+    self, BAND_HEIGHT, Row, Simd, Window, for_each_row, for_each_row_with, vectorised,
 };
 use crate::enhance::motion::{CELL, TILE, Vector};
-use crate::frame::{Format, Plane, View};
+use crate::frame::{Format, Packing, Plane, View};
 use crate::math::lerp;
 
 pub struct Cpu {
-    /// Each component cleaned, at its own resolution.
-    pub clean: Vec<Plane<f32>>,
     /// The wide mean of each component's cells.
     pub wide: [Plane<f32>; 3],
     simd: Simd,
-    history: Vec<Plane<f32>>,
-    scratch: Vec<Plane<f32>>,
-    kept: Plane<f32>,
+    /// This frame's and the previous one's: each component at its own resolution.
+    history: [Vec<Plane<f32>>; 2],
+    kept: [Plane<f32>; 2],
     half_wide: Plane<f32>,
 }
 
 impl Cpu {
     pub fn new(simd: Simd, format: &Format) -> Self {
-        let planes =
-            || sizes(format).into_iter().map(|(width, height)| Plane::new(width, height)).collect();
+        let planes = |_| {
+            sizes(format).into_iter().map(|(width, height)| Plane::new(width, height)).collect()
+        };
         let cells = || Plane::new(format.width.div_ceil(CELL), format.height.div_ceil(CELL));
         Self {
-            clean: planes(),
             wide: [cells(), cells(), cells()],
             simd,
-            history: planes(),
-            scratch: planes(),
-            kept: Plane::new(format.width, format.height),
+            history: [0; 2].map(planes),
+            kept: [0; 2].map(|_| Plane::new(format.width, format.height)),
             half_wide: cells(),
         }
     }
 
-    pub fn apply(&mut self, input: &View, vectors: &Plane<Vector>, noise: Noise) {
-        for component in 0..self.history.len() {
-            self.average_over_time(input, vectors, noise, component);
-            for pass in 0..PASSES {
-                self.smooth(noise, component, pass);
-            }
-        }
+    pub fn average_over_time(&mut self, input: &View, vectors: &Plane<Vector>, noise: Noise) {
+        self.history.swap(0, 1);
+        self.kept.swap(0, 1);
+        self.average_luma(input, vectors, noise);
+        self.average_chroma(input, vectors, noise);
+    }
+
+    /// For one thread, to read the cleaned frame by rows.
+    pub fn smoother(&self, noise: Noise) -> Smoother<'_> {
+        Smoother::new(self.simd, &self.history[0], &self.kept[0], noise)
     }
 
     pub fn widen(&mut self, cells: &[Plane<f32>; 3], steps: [f32; 3]) {
@@ -66,54 +64,42 @@ impl Cpu {
         }
     }
 
-    fn average_over_time(
-        &mut self,
-        input: &View,
-        vectors: &Plane<Vector>,
-        noise: Noise,
-        component: usize,
-    ) {
-        let (simd, packing) = (self.simd, input.format.packing());
-        let (sub_x, sub_y) = if component == 0 { (0, 0) } else { (packing.sub_x, packing.sub_y) };
-        let (history, change) = (&mut self.history[component], &mut self.scratch[component]);
-        let (width, new_row) = (history.width, || Row::new(input.format.width));
-        let load = |y, row: &mut Row| match component {
-            0 => cpu::load_luma(simd, input, y, row),
-            _ => cpu::load_chroma(simd, input, y, row),
-        };
-        for_each_row_with(change, new_row, |row, y, out| {
-            load(y, row);
-            let (now, vectors) =
-                ([&row.y, &row.u, &row.v][component], vectors.row((y << sub_y) / TILE));
-            change_row(simd, history, vectors, sub_x, sub_y, y, now, out);
-        });
-        if component == 0 {
-            let rows = history.data.par_chunks_mut(width).zip(self.kept.data.par_chunks_mut(width));
-            let scratch = || (new_row(), vec![0.0; width + 4]);
-            rows.enumerate().with_min_len(BAND_HEIGHT).for_each_init(
-                scratch,
-                |(row, columns), (y, (out, kept))| {
-                    load(y, row);
-                    blend_luma(simd, noise, change, y, &row.y, columns, kept, out);
-                },
-            );
-        } else {
-            for_each_row_with(history, new_row, |row, y, out| {
-                load(y, row);
-                let (now, kept) = ([&row.u, &row.v][component - 1], self.kept.row(y << sub_y));
-                blend_chroma(simd, noise, change.row(y), now, kept, sub_x, out);
-            });
-        }
+    fn average_luma(&mut self, input: &View, vectors: &Plane<Vector>, noise: Noise) {
+        let Self { simd, history: [history, past], kept: [kept, past_kept], .. } = self;
+        let (simd, Format { width, height, .. }) = (*simd, *input.format);
+        let rows = history[0].data.par_chunks_mut(width).zip(kept.data.par_chunks_mut(width));
+        let scratch = || (Row::new(width), Window::new(width, height, 2), vec![0.0; width + 4]);
+        rows.enumerate().with_min_len(BAND_HEIGHT).for_each_init(
+            scratch,
+            |(row, change, columns), (y, (out, kept))| {
+                change.move_to(y, |y, out| {
+                    cpu::load_luma(simd, input, y, row);
+                    change_row(simd, &past[0], vectors.row(y / TILE), 0, 0, y, &row.y, out);
+                });
+                cpu::load_luma(simd, input, y, row);
+                earned_row(simd, past_kept, vectors.row(y / TILE), y, kept);
+                blend_luma(simd, noise, change, y, &row.y, columns, kept, out);
+            },
+        );
     }
 
-    fn smooth(&mut self, noise: Noise, component: usize, pass: usize) {
-        std::mem::swap(&mut self.clean[component], &mut self.scratch[component]);
-        let source = if pass == 0 { &self.history[component] } else { &self.scratch[component] };
-        let limit = noise.limit(component, pass);
-        for_each_row(&mut self.clean[component], |y, out| {
-            let kept = (component == 0).then(|| self.kept.row(y));
-            smooth_row(self.simd, source, y, 1 << pass, limit, kept, out);
-        });
+    fn average_chroma(&mut self, input: &View, vectors: &Plane<Vector>, noise: Noise) {
+        let Self { simd, history: [history, past], kept: [kept, _], .. } = self;
+        let [_, u, v] = &mut history[..] else { return };
+        let (simd, width, &Packing { sub_x, sub_y, .. }) = (*simd, u.width, input.format.packing());
+        let rows = u.data.par_chunks_mut(width).zip(v.data.par_chunks_mut(width));
+        let scratch = || (Row::new(input.format.width), vec![0.0; width]);
+        rows.enumerate().with_min_len(BAND_HEIGHT).for_each_init(
+            scratch,
+            |(row, change), (y, (u, v))| {
+                let (vectors, kept) = (vectors.row((y << sub_y) / TILE), kept.row(y << sub_y));
+                cpu::load_chroma(simd, input, y, row);
+                for (past, now, out) in [(&past[1], &row.u, u), (&past[2], &row.v, v)] {
+                    change_row(simd, past, vectors, sub_x, sub_y, y, now, change);
+                    blend_chroma(simd, noise, change, now, kept, sub_x, out);
+                }
+            },
+        );
     }
 }
 
@@ -122,19 +108,6 @@ fn pad(row: &[f32], reach: usize, padded: &mut Vec<f32>) {
     padded.resize(reach, row[0]);
     padded.extend_from_slice(row);
     padded.resize(row.len() + 2 * reach, row[row.len() - 1]);
-}
-
-/// `lines` are the nine rows of a 3 × 3 stencil, each shifted into place.
-#[inline(always)]
-fn smooth_span(lines: [&[f32]; 9], limit: impl Fn(usize) -> f32, out: &mut [f32]) {
-    let length = out.len();
-    let [a, b, c, d, centre, e, f, g, h] = lines;
-    let (a, b, c, d, centre) =
-        (&a[..length], &b[..length], &c[..length], &d[..length], &centre[..length]);
-    let (e, f, g, h) = (&e[..length], &f[..length], &g[..length], &h[..length]);
-    for x in 0..length {
-        out[x] = smoothed(centre[x], [a[x], b[x], c[x], d[x], e[x], f[x], g[x], h[x]], limit(x));
-    }
 }
 
 vectorised! {
@@ -161,7 +134,25 @@ vectorised! {
         }
     }
 
-    fn blend_luma(noise: Noise, change: &Plane<f32>, y: usize, now: &[f32], columns: &mut [f32], kept: &mut [f32], out: &mut [f32]) {
+    /// What each pixel's history may weigh. One that has just entered the frame has none.
+    fn earned_row(past_kept: &Plane<f32>, vectors: &[Vector], y: usize, out: &mut [f32]) {
+        for (tile, out) in out.chunks_mut(TILE).enumerate() {
+            let [(dx, _), (dy, _)] = in_samples(vectors[tile], 0, 0);
+            let (left, y) = ((tile * TILE) as isize + dx, y as isize + dy);
+            if past_kept.get(left, y).and(past_kept.get(left + out.len() as isize - 1, y)).is_some() {
+                let before = &past_kept.row(y as usize)[left as usize..];
+                out.iter_mut().zip(before).for_each(|(out, &kept)| *out = earned(kept));
+            } else {
+                (left..).zip(out).for_each(|(x, out)| *out = past_kept.get(x, y).map_or(0.0, earned));
+            }
+        }
+    }
+
+    /// `kept` comes in as what history may weigh.
+    fn blend_luma(
+        noise: Noise, change: &Window, y: usize, now: &[f32],
+        columns: &mut [f32], kept: &mut [f32], out: &mut [f32],
+    ) {
         let width = out.len();
         let line = |dy: isize| &change.clamped_row(y as isize + dy)[..width];
         let (a, b, own, d, e) = (line(-2), line(-1), line(0), line(1), line(2));
@@ -175,7 +166,7 @@ vectorised! {
         let (a, b, c, d, e) = (shifted(0), shifted(1), shifted(2), shifted(3), shifted(4));
         let (now, kept) = (&now[..width], &mut kept[..width]);
         for x in 0..width {
-            kept[x] = noise.kept(own[x], a[x] + b[x] + c[x] + d[x] + e[x]);
+            kept[x] = noise.kept(own[x], a[x] + b[x] + c[x] + d[x] + e[x], kept[x]);
             out[x] = now[x] + kept[x] * own[x];
         }
     }
@@ -192,39 +183,17 @@ vectorised! {
         }
     }
 
-    fn smooth_row(source: &Plane<f32>, y: usize, gap: usize, limit: f32, kept: Option<&[f32]>, out: &mut [f32]) {
-        let width = out.len();
-        let [above, own, below] = [-1, 0, 1].map(|dy| source.clamped_row(y as isize + dy * gap as isize));
-        if width > 2 * gap {
-            let lines = std::array::from_fn(|at| &[above, own, below][at / 3][at % 3 * gap..]);
-            let inner = &mut out[gap..width - gap];
-            match kept.map(|kept| &kept[gap..][..inner.len()]) {
-                Some(kept) => smooth_span(lines, #[inline(always)] |x| tightened(limit, kept[x]), inner),
-                None => smooth_span(lines, |_| limit, inner),
-            }
-        }
-        for x in (0..gap.min(width)).chain(width.saturating_sub(gap)..width) {
-            let (left, right) = (x.saturating_sub(gap), (x + gap).min(width - 1));
-            let neighbours = [above[left], above[x], above[right], own[left], own[right], below[left], below[x], below[right]];
-            out[x] = smoothed(own[x], neighbours, tightened(limit, kept.map_or(0.0, |kept| kept[x])));
-        }
-    }
-
     fn wide_row(lines: [&[f32]; 2 * WIDE_RADIUS as usize + 1], limit: f32, out: &mut [f32]) {
-        const RUN: usize = 128;
-        for (start, out) in (0..).step_by(RUN).zip(out.chunks_mut(RUN)) {
-            let centres = &lines[WIDE_RADIUS as usize][start..][..out.len()];
-            let (mut sums, mut totals) = ([0.0; RUN], [0.0; RUN]);
-            for line in lines {
-                for ((sum, total), (value, centre)) in sums.iter_mut().zip(&mut totals).zip(line[start..].iter().zip(centres)) {
-                    let weight = likeness(value - centre, limit);
-                    *sum += weight * (value - centre);
-                    *total += weight;
-                }
+        let width = out.len();
+        let lines = lines.map(|line| &line[..width]);
+        for x in 0..width {
+            let (centre, mut sum, mut total) = (lines[WIDE_RADIUS as usize][x], 0.0, 0.0);
+            for line in &lines {
+                let weight = likeness(line[x] - centre, limit);
+                sum += weight * (line[x] - centre);
+                total += weight;
             }
-            for ((out, centre), (sum, total)) in out.iter_mut().zip(centres).zip(sums.iter().zip(&totals)) {
-                *out = centre + sum / total;
-            }
+            out[x] = centre + sum / total;
         }
     }
 }

@@ -1,23 +1,25 @@
-//! Noise reduction: a motion-compensated running mean, then three edge-avoiding à-trous passes.
+//! Noise reduction: a motion-compensated running mean, then edge-avoiding à-trous passes.
 //! Beside them, a wide mean of the cells gives the smooth ramp that banded skies are pulled towards.
 
 mod cpu;
 mod cuda;
 #[cfg(test)]
 pub(super) mod reference;
+mod smoother;
 
 use bytemuck::{Pod, Zeroable};
 pub(super) use cpu::Cpu;
 pub(super) use cuda::Cuda;
+pub(super) use smoother::Smoother;
 
 use super::motion::Vector;
 use crate::frame::{Format, Model};
-use crate::math::max;
+use crate::math::{max, min};
 
 /// For each pass, the difference in standard deviations beyond which a neighbour is across an edge.
-const LUMA_LIMITS: [f32; PASSES] = [7.0, 3.0, 1.3];
-const CHROMA_LIMITS: [f32; PASSES] = [6.0, 3.2, 1.5];
-const PASSES: usize = 3;
+const LUMA_LIMITS: [f32; 2] = [7.0, 2.0];
+const CHROMA_LIMITS: [f32; 3] = [6.0, 3.2, 1.5];
+
 /// Cells either side in the wide mean.
 const WIDE_RADIUS: isize = 8;
 
@@ -36,11 +38,11 @@ impl Noise {
     /// The weight of history at a pixel that differs from it by `own`, amid a 5 × 5 sum of such
     /// differences. The sum sees faint movers that single pixels cannot, so they leave no trail.
     #[inline(always)]
-    fn kept(&self, own: f32, around: f32) -> f32 {
-        let own = own * (0.2 / self.luma);
-        let around = around * (0.045 / self.luma);
+    fn kept(&self, own: f32, around: f32, earned: f32) -> f32 {
+        let own = own * (0.14 / self.luma);
+        let around = around * (0.036 / self.luma);
         let misfit = own * own + around * around;
-        self.memory * max(1.0 - misfit * misfit, 0.0)
+        min(self.memory, earned) * max(1.0 - misfit * misfit, 0.0)
     }
 
     /// Chroma follows luma's decision, unless its own difference is too large.
@@ -50,19 +52,28 @@ impl Noise {
         kept * max(1.0 - (own * own) * (own * own), 0.0)
     }
 
-    fn limit(&self, component: usize, pass: usize) -> f32 {
-        if component == 0 {
-            self.luma * LUMA_LIMITS[pass]
+    /// The limit of each pass over a component.
+    fn limits(&self, component: usize) -> impl Iterator<Item = f32> {
+        let (deviation, limits) = if component == 0 {
+            (self.luma, &LUMA_LIMITS[..])
         } else {
-            self.chroma * CHROMA_LIMITS[pass]
-        }
+            (self.chroma, &CHROMA_LIMITS[..])
+        };
+        limits.iter().map(move |limit| deviation * limit)
     }
+}
+
+/// The most that history may weigh, if it weighed `kept` a frame ago. This is close to the weight
+/// of a plain mean, so what was just uncovered is cleaned as fast as it can be.
+#[inline(always)]
+fn earned(kept: f32) -> f32 {
+    0.5 + 0.25 * (kept + kept * kept)
 }
 
 /// Where history was kept less noise is left, and the limit tightens.
 #[inline(always)]
 fn tightened(limit: f32, kept: f32) -> f32 {
-    limit * (1.0 - 0.8 * kept * kept)
+    limit * (1.0 - 0.96 * kept * kept)
 }
 
 /// A triangle, which smooths as well as a bell in a third fewer operations.

@@ -1,21 +1,27 @@
 //! Noise reduction, sample by sample.
 
 use super::{
-    Noise, PASSES, WIDE_RADIUS, in_samples, likeness, sizes, smoothed, tightened, wide_limit,
+    Noise, WIDE_RADIUS, earned, in_samples, likeness, sizes, smoothed, tightened, wide_limit,
 };
 use crate::enhance::motion::{TILE, Vector};
 use crate::frame::{Plane, View};
 use crate::math::lerp;
 
-/// Updates `history`, which starts empty, and returns each component cleaned.
+#[derive(Default)]
+pub struct History {
+    components: Vec<Plane<f32>>,
+    kept: Plane<f32>,
+}
+
+/// Updates the history, and returns each component cleaned.
 pub fn denoise(
     input: &View,
     vectors: &Plane<Vector>,
     noise: &Noise,
-    history: &mut Vec<Plane<f32>>,
+    History { components: history, kept }: &mut History,
 ) -> Vec<Plane<f32>> {
     let (packing, sizes) = (input.format.packing(), sizes(input.format));
-    let mut kept = Plane::default();
+
     let mut cleaned = Vec::new();
     for (component, &(width, height)) in sizes.iter().enumerate() {
         if history.len() == component {
@@ -34,11 +40,13 @@ pub fn denoise(
                 - now[(x, y)]
         });
         if component == 0 {
-            kept = Plane::from_fn(width, height, |x, y| {
+            *kept = Plane::from_fn(width, height, |x, y| {
+                let [(dx, _), (dy, _)] = in_samples(vectors[(x / TILE, y / TILE)], 0, 0);
+                let before = kept.get(x as isize + dx, y as isize + dy);
                 let column = |i| {
                     (-2..=2).map(|j| change.clamped(x as isize + i, y as isize + j)).sum::<f32>()
                 };
-                noise.kept(change[(x, y)], (-2..=2).map(column).sum())
+                noise.kept(change[(x, y)], (-2..=2).map(column).sum(), before.map_or(0.0, earned))
             });
         }
         history[component] = Plane::from_fn(width, height, |x, y| {
@@ -50,20 +58,20 @@ pub fn denoise(
             };
             now[(x, y)] + share * change[(x, y)]
         });
-        cleaned.push((0..PASSES).fold(history[component].clone(), |plane, pass| {
-            Plane::from_fn(width, height, |x, y| {
-                let places = [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
-                let neighbours = places.map(|(i, j)| {
-                    plane.clamped(x as isize + (i << pass), y as isize + (j << pass))
-                });
-                let own_kept = if component == 0 { kept[(x, y)] } else { 0.0 };
-                smoothed(
-                    plane[(x, y)],
-                    neighbours,
-                    tightened(noise.limit(component, pass), own_kept),
-                )
-            })
-        }));
+        cleaned.push(noise.limits(component).enumerate().fold(
+            history[component].clone(),
+            |plane, (pass, limit)| {
+                Plane::from_fn(width, height, |x, y| {
+                    let places =
+                        [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
+                    let neighbours = places.map(|(i, j)| {
+                        plane.clamped(x as isize + (i << pass), y as isize + (j << pass))
+                    });
+                    let own_kept = if component == 0 { kept[(x, y)] } else { 0.0 };
+                    smoothed(plane[(x, y)], neighbours, tightened(limit, own_kept))
+                })
+            },
+        ));
     }
     cleaned
 }

@@ -53,40 +53,57 @@ pub(super) fn tiles(format: &Format) -> (usize, usize) {
 /// that a flat picture stands still.
 fn cheapest(side: usize, cost: impl Fn(usize) -> u64) -> usize {
     let reach = |at: usize| (at % side).abs_diff(side / 2) + (at / side).abs_diff(side / 2);
-    (0..side * side).min_by_key(|&at| (cost(at), reach(at))).unwrap_or(0)
+    let least = (0..side * side).map(&cost).min();
+    (0..side * side).filter(|&at| Some(cost(at)) == least).min_by_key(|&at| reach(at)).unwrap_or(0)
 }
 
 /// The offset of place `at` from the middle, in quarter steps, by a parabola through its neighbours.
-fn quarter_steps(costs: &[u32], side: usize, at: usize) -> Vector {
+/// A slope of up to `doubt` is noise: following it would blur history for nothing.
+fn quarter_steps<T: Copy + Into<u64>>(costs: &[T], side: usize, at: usize, doubt: u32) -> Vector {
     let along = |place: usize, stride: usize| {
         let whole = 4 * (place as i32 - side as i32 / 2);
         if place == 0 || place == side - 1 {
             return whole;
         }
-        let [before, here, after] = [at - stride, at, at + stride].map(|at| costs[at] as i32);
-        let (slope, curve) = (before - after, (before + after - 2 * here).max(1));
-        whole + slope.signum() * ((4 * slope.abs() + curve) / (2 * curve)).min(2)
+        let [before, here, after] =
+            [at - stride, at, at + stride].map(|at| costs[at].into() as i64);
+        let (slope, curve) = (before - after, before + after - 2 * here);
+        let steps = i32::from(4 * slope.abs() >= curve) + i32::from(4 * slope.abs() >= 3 * curve);
+        whole + if slope.abs() > i64::from(doubt) { slope.signum() as i32 * steps } else { 0 }
     };
     Vector { x: along(at % side, 1), y: along(at / side, side) }
 }
 
-/// The whole-pixel offset around which to refine. A tile leaves the camera's motion only for a
-/// match that is an eighth better, which noise alone does not give.
-fn coarse_offset(costs: &[u32], camera: usize) -> Vector {
-    let best =
-        cheapest(COARSE, |at| u64::from(costs[at] + if at == camera { 0 } else { costs[at] / 8 }));
-    quarter_steps(costs, COARSE, best)
+/// The motion that suits all tiles best: its place in the coarse search, and its whole pixels.
+#[derive(Clone, Copy)]
+struct Camera {
+    place: usize,
+    offset: Vector,
 }
 
+/// The whole-pixel offset around which to refine. A tile leaves the camera's motion only for a
+/// match that is an eighth better, which noise alone does not give.
+fn coarse_offset(costs: &[u32], camera: Camera) -> Vector {
+    let best = cheapest(COARSE, |at| {
+        u64::from(costs[at] + if at == camera.place { 0 } else { costs[at] / 8 })
+    });
+    if best == camera.place { camera.offset } else { quarter_steps(costs, COARSE, best, 0) }
+}
+
+/// Noise alone moves a tile's cost by about a 64th.
 fn refined(offset: Vector, costs: &[u32]) -> Vector {
-    let rest = quarter_steps(costs, FINE, cheapest(FINE, |at| costs[at].into()));
+    let best = cheapest(FINE, |at| {
+        u64::from(costs[at] + if at == FINE * FINE / 2 { 0 } else { costs[at] / 32 })
+    });
+    let rest = quarter_steps(costs, FINE, best, costs[best] / 16);
     Vector { x: 4 * offset.x + rest.x, y: 4 * offset.y + rest.y }
 }
 
-fn camera_place(costs: &[[u32; COARSE * COARSE]]) -> usize {
+fn camera(costs: &[[u32; COARSE * COARSE]]) -> Camera {
     let mut totals = [0; COARSE * COARSE];
     for tile in costs {
         totals.iter_mut().zip(tile).for_each(|(total, &cost)| *total += u64::from(cost));
     }
-    cheapest(COARSE, |at| totals[at])
+    let place = cheapest(COARSE, |at| totals[at]);
+    Camera { place, offset: quarter_steps(&totals, COARSE, place, 0) }
 }

@@ -1,8 +1,6 @@
 //! Block matching, sample by sample.
 
-use super::{
-    COARSE, FINE, Snapshot, TILE, TILE_CELLS, Vector, camera_place, coarse_offset, refined,
-};
+use super::{COARSE, FINE, Snapshot, TILE, TILE_CELLS, Vector, camera, coarse_offset, refined};
 use crate::frame::Plane;
 
 pub fn estimate(now: &Snapshot, before: &Snapshot) -> Plane<Vector> {
@@ -24,7 +22,7 @@ pub fn estimate(now: &Snapshot, before: &Snapshot) -> Plane<Vector> {
             cost(&now.cells, &before.cells, (x, y), TILE_CELLS, 1, dx, dy)
         })
     });
-    let camera = camera_place(&coarse.data);
+    let camera = camera(&coarse.data);
     Plane::from_fn(tiles.width, tiles.height, |x, y| {
         let offset = coarse_offset(&coarse[(x, y)], camera);
         let fine: [u32; FINE * FINE] = std::array::from_fn(|at| {

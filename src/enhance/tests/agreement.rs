@@ -38,7 +38,12 @@ fn codes(format: &Format, bytes: &[u8], alpha: Option<&Frame>) -> Vec<u32> {
 }
 
 fn check(format: &Format, params: &EnhanceParams, mask: &Mask) {
-    let (frames, size) = (clip(format), Layout::standard(format).size(format));
+    check_frames(&clip(format), params, mask);
+}
+
+fn check_frames(frames: &[Frame], params: &EnhanceParams, mask: &Mask) {
+    let format = frames[0].format();
+    let size = Layout::standard(format).size(format);
     let run = |mut enhancer: Box<dyn CpuEnhancer>, is_reference: bool| -> Vec<u32> {
         let enhance = |frame| {
             let mut bytes = vec![0; size];
@@ -82,6 +87,20 @@ fn every_format_matrix_and_range() {
             check(&format, &EnhanceParams { mode, ..Default::default() }, &Mask::default());
         }
     }
+}
+
+/// The CPU skips the denoiser by day, and takes it up again without a cut.
+#[test]
+fn through_dusk_and_dawn() {
+    let (format, scene) = (Format::new(PixelFormat::Nv12, 70, 40), dead_leaves(70, 40, 3));
+    let mut rng = Rng::with_seed(5);
+    let frames: Vec<_> = (0..90)
+        .map(|number| {
+            let light = 0.65 + 0.5 * (number as f32 * 0.1).cos();
+            frame_of(&format, |x, y| noisy(scene[(x, y)].scaled(light), 1.0, &mut rng))
+        })
+        .collect();
+    check_frames(&frames, &EnhanceParams::default(), &Mask::default());
 }
 
 #[test]

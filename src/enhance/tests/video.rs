@@ -121,6 +121,22 @@ fn noise_is_averaged_along_a_pan() {
 }
 
 #[test]
+fn what_a_pan_uncovers_has_no_streaks() {
+    let scene = dead_leaves(WIDTH + 100, HEIGHT, 3);
+    // The picture's right part is flat, so only noise can make its columns alike.
+    let pan = |number: usize, x: usize, y: usize| {
+        grey(if x + 5 * number < 200 { scene[(x + 5 * number, y)].y * 0.12 } else { 0.06 })
+    };
+    let last = enhanced_levels(&clip(12, 2.0, pan)).remove(11);
+    let step = |dx: usize, dy: usize| {
+        mean(&Plane::from_fn(12, HEIGHT - 3, |x, y| {
+            (last[(WIDTH - 15 + x + dx, y + dy)] - last[(WIDTH - 15 + x, y)]).abs()
+        }))
+    };
+    assert!(step(3, 0) > 0.8 * step(0, 3), "{} across, {} down", step(3, 0), step(0, 3));
+}
+
+#[test]
 fn history_is_forgotten_within_64_frames() {
     let scene = dead_leaves(WIDTH + 200, HEIGHT, 3);
     let frames = clip(90, 1.5, |number, x, y| {
