@@ -130,16 +130,14 @@ DEVICE Veil derive(const Plan& plan, const Coding& coding, Exposure& exposure) {
     const float need = fmaxf(smoothstep(1.4f, 3.2f, wanted), haze) * (1.0f - narrow);
     exposure.gain = fminf(1.0f + fmaxf(wanted - 1.0f, 0.0f) * need, plan.max_gain);
     const float night = fminf(fast_log2(exposure.gain) * (1.0f / 1.5f), 1.0f);
-    const float compression =
-        clamp(1.0f - 0.6f / fmaxf(fast_log2(bright / key), 0.1f), 0.3f, 0.75f);
-
+    const float unevenness = fast_log2(bright / key);
     const float chroma_share = haze_veil / fmaxf(black.y, 1e-4f);
     exposure.veil_chroma[0] = black.u * chroma_share;
     exposure.veil_chroma[1] = black.v * chroma_share;
     exposure.inverse_key = exposure.gain / target;
-    exposure.lift = 0.38f * night;
+    exposure.lift = clamp(0.6f * unevenness, 0.22f, 0.48f) * night;
     exposure.cleaning = 0.5f * smoothstep(1.0f, 1.1f, exposure.gain * fmaxf(stretch, 1.0f));
-    exposure.compression = compression * night;
+    exposure.compression = clamp(0.7f * unevenness - 0.12f, 0.15f, 0.75f) * night;
     exposure.banding = 1.0f - smoothstep(0.3f, 0.6f, r.noise[0] / plan.steps[0]);
     return {floor, 0.35f * plan.dehaze * textured * (1.0f - narrow)};
 }
@@ -227,7 +225,7 @@ KERNEL void __launch_bounds__(MAX_TILES)
 #pragma unroll
         for (int c = 0; c < 2; c++) {
             r.noise[c] = follow(r.noise[c], float(quantiles[NOISE + c]) * (1.25f / WHITE));
-            deviation[c] = fmaxf(r.noise[c], 0.5f * plan.steps[c]) * fmaxf(plan.denoise, 1e-3f);
+            deviation[c] = fmaxf(r.noise[c], 0.9f * plan.steps[0]) * fmaxf(plan.denoise, 1e-3f);
         }
         const bool restarts = fresh || exposure.cleaning == 0.0f;
         const u32 age = exposure.age = restarts ? 1 : min(exposure.age + 1, 255u);

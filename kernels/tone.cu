@@ -65,9 +65,10 @@ KERNEL void spread_light(Plan plan, const Bin* __restrict__ histograms, float* _
         (blurred(sums) / WHITE + 0.05f * own) / (blurred(counts) + 0.05f);
 }
 
-// `slope` is 1.33 over the quantisation step.
-DEVICE float pulled(float own, float wide, float slope, float banding) {
-    return own + (wide - own) * clamp(1.67f - fabsf(wide - own) * slope, 0.0f, 1.0f) * banding;
+// `fade` is 0.5 over the quantisation step.
+DEVICE float pulled(float own, float wide, float step, float fade, float banding) {
+    const float nearness = clamp(1.6f - fabsf(wide - own) * fade, 0.0f, 1.0f);
+    return own + clamp(wide - own, -0.6f * step, 0.6f * step) * nearness * banding;
 }
 
 DEVICE float gain_of(const Plan& plan, const Exposure& exposure, float light) {
@@ -106,7 +107,7 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
     const int left = 2 * thread_x(), top = 2 * thread_y(), side = plan.tile_cells * CELL;
     if (left >= source.width || top >= source.height) return;
     const Exposure exposure = *state;
-    const float inverse = 1.0f / float(side), slope = 1.33f / plan.steps[0];
+    const float inverse = 1.0f / float(side), fade = 0.5f / plan.steps[0];
     const auto tile_x = [&](int x) { return between(x, side, inverse, plan.tiles.width); };
     const auto tile_y = [&](int y) { return between(y, side, inverse, plan.tiles.height); };
     const Between across[2] = {tile_x(left), tile_x(left + 1)};
@@ -143,10 +144,10 @@ KERNEL void map_tones(Picture source, Picture target, Plan plan, const Exposure*
                 return within(wide_corners[c], cell_x.share + (right ? 0.25f : 0.0f),
                               cell_y.share + (lower ? 0.25f : 0.0f));
             };
-            clean = {pulled(clean.y, mean(0), slope,
+            clean = {pulled(clean.y, mean(0), plan.steps[0], fade,
                             clean.y > plan.common.bar_level ? exposure.banding : 0.0f),
-                     pulled(clean.u, mean(1), 0.5f * slope, 1.0f),
-                     pulled(clean.v, mean(2), 0.5f * slope, 1.0f)};
+                     pulled(clean.u, mean(1), plan.steps[1], 0.5f * fade, 1.0f),
+                     pulled(clean.v, mean(2), plan.steps[1], 0.5f * fade, 1.0f)};
         }
 
         const float share_x = right ? across[1].share : across[0].share;

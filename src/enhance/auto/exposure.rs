@@ -90,8 +90,9 @@ impl Meter {
             (self.exposure.age + 1).min(255)
         };
         let (exposure, floor, local_share) = Exposure::new(plan, coding, readings, age);
+        // An encoder turns fine noise into blotches of about a code, which the readings miss.
         let deviation =
-            |at: usize| max(readings.noise[at], 0.5 * plan.steps[at]) * max(plan.denoise, 1e-3);
+            |at: usize| max(readings.noise[at], 0.9 * plan.steps[0]) * max(plan.denoise, 1e-3);
         let memory = min(plan.memory, (age - 1) as f32 / age as f32);
         self.noise = Noise { luma: deviation(0), chroma: deviation(1), memory };
         self.exposure = exposure;
@@ -187,9 +188,8 @@ impl Exposure {
         let need = max(smoothstep(1.4, 3.2, wanted), haze) * (1.0 - narrow);
         let gain = min(1.0 + max(wanted - 1.0, 0.0) * need, plan.max_gain);
         let night = min(log2(gain) * (1.0 / 1.5), 1.0);
-        // Enough compression that the well-lit parts end half above the target.
-        let compression = clamp(1.0 - 0.6 / max(log2(bright / key), 0.1), 0.3, 0.75);
-
+        // An evenly lit scene keeps its contrast, and one with pools of light is levelled.
+        let unevenness = log2(bright / key);
         let chroma_share = haze_veil / max(black.y, 1e-4);
         let exposure = Self {
             readings,
@@ -199,9 +199,9 @@ impl Exposure {
             veil_chroma: [black.u * chroma_share, black.v * chroma_share],
             gain,
             inverse_key: gain / target,
-            lift: 0.38 * night,
+            lift: clamp(0.6 * unevenness, 0.22, 0.48) * night,
             cleaning: 0.5 * smoothstep(1.0, 1.1, gain * max(AIRLIGHT / (airlight - floor), 1.0)),
-            compression: compression * night,
+            compression: clamp(0.7 * unevenness - 0.12, 0.15, 0.75) * night,
             banding: 1.0 - smoothstep(0.3, 0.6, noise[0] / plan.steps[0]),
         };
         (exposure, floor, 0.35 * plan.dehaze * textured * (1.0 - narrow))

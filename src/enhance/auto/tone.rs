@@ -9,11 +9,13 @@ use crate::math::{clamp, exp2, log2, max};
 /// Where the highlight shoulder starts.
 const KNEE: f32 = 0.72;
 
-/// Pulls a pixel towards the wide mean where the two differ by no more than quantisation explains.
+/// Pulls a pixel towards the wide mean by as much as quantisation explains. The pull fades slowly
+/// with distance, or what escaped it would stand out as speckle.
 #[inline(always)]
 pub fn debanded(plan: &Plan, exposure: &Exposure, clean: Yuv, wide: Yuv) -> Yuv {
     let pulled = |own: f32, wide: f32, step: f32, banding: f32| {
-        own + (wide - own) * clamp(1.67 - (wide - own).abs() * (1.33 / step), 0.0, 1.0) * banding
+        let nearness = clamp(1.6 - (wide - own).abs() * (0.5 / step), 0.0, 1.0);
+        own + clamp(wide - own, -0.6 * step, 0.6 * step) * nearness * banding
     };
     // Black bars stay black.
     let banding = if clean.y > plan.common.bar_level { exposure.banding } else { 0.0 };

@@ -107,11 +107,13 @@ fn noise_is_averaged_along_a_pan() {
     let scene = dead_leaves(WIDTH + 200, HEIGHT + 100, 3);
     let pan =
         |number: usize, x: usize, y: usize| grey(scene[(x + 7 * number, y + 3 * number)].y * 0.12);
-    let error = |params: EnhanceParams| {
-        let last = |noise| levels(&enhanced(&params, &Mask::default(), &clip(16, noise, pan))[15]);
-        distance(&last(1.5), &last(0.0))
+    let last = |params: &EnhanceParams, noise| {
+        levels(&enhanced(params, &Mask::default(), &clip(16, noise, pan))[15])
     };
-    let raw = error(EnhanceParams { denoise: 0.0, ..Default::default() });
+    let unfiltered = EnhanceParams { denoise: 0.0, ..Default::default() };
+    let truth = last(&unfiltered, 0.0);
+    let error = |params: EnhanceParams| distance(&last(&params, 1.5), &truth);
+    let raw = error(unfiltered);
     let spatial = error(EnhanceParams { temporal: false, ..Default::default() });
     let both = error(EnhanceParams::default());
     assert!(
