@@ -1,19 +1,9 @@
 // Sub-pixel edges along rays across a guessed outline (src/probe/edges).
 #include "pyramid.cuh"
+#include "ring.cuh"
 
-constexpr int RAYS = 128, DEPTH = 6, SAMPLES = 64, FLANK = 12, RAYS_IN_BLOCK = 4;
+constexpr int SAMPLES = 64, FLANK = 12, RAYS_IN_BLOCK = 4;
 constexpr float STRAND_GAP = 1.2f, FAINTEST = 0.5f;
-
-struct Ring {
-    float centre[2], shape[4], radius;
-    int level;
-    float spacing;
-    int fine, span[2];
-};
-
-struct Edges {
-    float offsets[DEPTH][RAYS], strengths[DEPTH][RAYS], onsets[DEPTH][RAYS], shades[RAYS];
-};
 
 DEVICE float offset_of(const Ring& ring, int sample) {
     return float(sample - SAMPLES / 2) * ring.spacing;

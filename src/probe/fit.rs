@@ -7,23 +7,23 @@
 
 use std::sync::LazyLock;
 
-use fastrand::Rng;
-use nalgebra::{Matrix3, Matrix5, SMatrix, SVector, Vector3, Vector5};
+use nalgebra::{Matrix5, SMatrix, SVector, Vector5};
 
 use super::edges::{DEPTH, DIRECTIONS, Edges, RAYS, Ring};
 use super::ellipse::Ellipse;
+use super::proposals::{self, Proposal, Proposals};
 use crate::backend::cpu::{Simd, vectorised};
 use crate::math::max;
 
 type Terms = Vector5<f32>;
 pub(super) type PerRay = [f32; RAYS];
 
-/// Proposals come in rounds, so that a hopeless ring can be given up after the first.
-const ROUNDS: usize = 4;
-const PROPOSALS: usize = 32;
+/// A hopeless ring is given up after this many proposals.
+const TRIAL: usize = 32;
 const FINALISTS: usize = 4;
 /// How far an edge may lie from an outline and still support it, in the ring's pixels.
 const TOLERANCE: f32 = 1.1;
+const PROPOSAL_TOLERANCE: f32 = 1.6 * TOLERANCE;
 /// An edge of this strength counts half.
 const WEAK: f32 = 1.2;
 
@@ -47,15 +47,6 @@ impl Fit {
         let trials = (self.outline.radius() / 36.0).powf(0.75).min(1.6);
         1.0 - (1.0 - self.support.clamp(0.0, 1.0)).powf(trials)
     }
-}
-
-/// What is known of the ball's shape beforehand.
-#[derive(Clone, Copy)]
-pub(super) struct Prior {
-    /// The largest elongation to propose, as the last two terms over the radius.
-    pub elongation: [f32; 2],
-    /// How many rays' worth of evidence holds the guess's shape.
-    pub stiffness: f32,
 }
 
 pub(super) struct Evidence<'a> {
@@ -97,28 +88,31 @@ impl<'a> Evidence<'a> {
     }
 
     /// Finds the outline anywhere in the ring, unless its support is plainly below `least`.
-    pub fn search(&self, prior: Prior, least: f32) -> Option<Fit> {
-        let (mut rng, rated) =
-            (Rng::with_seed(1), |terms| (self.support(&terms, 1.6 * TOLERANCE), terms));
-        let mut ranked = vec![rated(Terms::zeros())];
-        for _ in 0..ROUNDS {
-            ranked.extend((0..PROPOSALS).filter_map(|_| self.propose(&mut rng, prior)).map(rated));
-            if ranked.iter().all(|&(support, _)| support < 0.6 * least) {
+    /// `stiffness` is how many rays' worth of evidence holds the guess's shape, and `ready` are the
+    /// proposals, if the device has made them.
+    pub fn search(&self, stiffness: f32, least: f32, ready: Option<&Proposals>) -> Option<Fit> {
+        let mut ranked = vec![(self.support(&Terms::zeros(), PROPOSAL_TOLERANCE), Terms::zeros())];
+        for index in 0..proposals::COUNT {
+            let Proposal { terms, weight } =
+                ready.map_or_else(|| self.propose(index), |all| all[index]);
+            ranked.push((self.beyond_chance(weight, PROPOSAL_TOLERANCE), terms.into()));
+            if index + 1 == TRIAL && ranked.iter().all(|&(support, _)| support < 0.6 * least) {
                 return None;
             }
         }
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let mut finalists: Vec<Terms> = Vec::new();
         for (_, terms) in ranked {
-            if finalists.len() < FINALISTS
-                && finalists.iter().all(|other| (other - terms).abs().sum() > 2.0 * TOLERANCE)
-            {
+            if finalists.iter().all(|other| (other - terms).abs().sum() > 2.0 * TOLERANCE) {
                 finalists.push(terms);
+            }
+            if finalists.len() == FINALISTS {
+                break;
             }
         }
         let fits: Vec<_> = finalists
             .into_iter()
-            .filter_map(|terms| self.refine(terms, prior, &[2.0, 1.6, 1.3, 1.0, 1.0]))
+            .filter_map(|terms| self.refine(terms, stiffness, &[2.0, 1.6, 1.3, 1.0, 1.0]))
             .collect();
         let best = fits.iter().map(|fit| fit.support).fold(0.0, max);
         fits.into_iter()
@@ -127,53 +121,45 @@ impl<'a> Evidence<'a> {
     }
 
     /// Settles a guess that is already within a few pixels.
-    pub fn polish(&self, prior: Prior) -> Option<Fit> {
-        self.refine(Terms::zeros(), prior, &[3.0, 2.0, 1.6, 1.3, 1.0, 1.0])
+    pub fn polish(&self, stiffness: f32) -> Option<Fit> {
+        self.refine(Terms::zeros(), stiffness, &[3.0, 2.0, 1.6, 1.3, 1.0, 1.0])
     }
 
     /// The outline through the edges' own peaks near `start`, if enough lie on one exactly.
     pub fn exact(&self, start: [f32; 5]) -> Option<Ellipse> {
-        let prior = Prior { elongation: [0.0; 2], stiffness: 0.3 };
         let fits = [start.into(), Terms::zeros()]
             .into_iter()
-            .filter_map(|start| self.settle(start, prior, &[1.0, 0.6, 0.4, 0.35]));
+            .filter_map(|start| self.settle(start, 0.3, &[1.0, 0.6, 0.4, 0.35]));
         let (tight, terms) = fits
             .map(|terms| (self.support(&terms, 0.35), terms))
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
         (tight > 0.2).then(|| self.guess.changed((terms / self.ring.radius).into()))
     }
 
-    fn propose(&self, rng: &mut Rng, prior: Prior) -> Option<Terms> {
-        let stretch = rng.f32() * self.ring.radius;
-        let [along, across] = prior.elongation.map(|term| term * stretch);
-        let first = rng.usize(..RAYS);
-        let (mut rows, mut offsets) = (Matrix3::zeros(), Vector3::zeros());
-        for at in 0..3 {
-            let pick = |_| {
-                // One draw serves all four choices. Stronger edges are picked more often.
-                let [aside, one, other, luck, ..] = rng.u64(..).to_le_bytes().map(usize::from);
-                let (ray, rank) = (
-                    (first + at * RAYS / 3 + aside * (RAYS / 5) / 256) % RAYS,
-                    one.min(other) * DEPTH / 256,
-                );
-                ((luck as i32 as f32) < 256.0 * self.weights[rank][ray]).then_some((ray, rank))
-            };
-            let (ray, rank) = (0..12).find_map(pick)?;
-            rows.set_row(at, &[1.0, BASIS[1][ray], BASIS[2][ray]].into());
-            offsets[at] = self.offsets[rank][ray] - along * BASIS[3][ray] - across * BASIS[4][ray];
-        }
-        let circle = rows.try_inverse()? * offsets;
-        Some(Terms::new(circle.x, circle.y, circle.z, along, across))
+    pub fn propose(&self, index: usize) -> Proposal {
+        let weighed = |terms: [f32; 5]| Proposal {
+            terms,
+            weight: self.weight(&terms.into(), PROPOSAL_TOLERANCE),
+        };
+        proposals::draw(index, self.ring, self.offsets, &self.weights)
+            .map(weighed)
+            .unwrap_or_default()
+    }
+
+    fn weight(&self, terms: &Terms, tolerance: f32) -> f32 {
+        total_weight(self.simd, &BASIS, self.offsets, &self.weights, terms, tolerance)
     }
 
     fn support(&self, terms: &Terms, tolerance: f32) -> f32 {
-        let share = total_weight(self.simd, &BASIS, self.offsets, &self.weights, terms, tolerance)
-            / self.visible;
-        let chance = (self.density * tolerance * 4.0 / 3.0).min(0.9);
-        (share - chance) / (1.0 - chance)
+        self.beyond_chance(self.weight(terms, tolerance), tolerance)
     }
 
-    fn settle(&self, mut terms: Terms, prior: Prior, schedule: &[f32]) -> Option<Terms> {
+    fn beyond_chance(&self, weight: f32, tolerance: f32) -> f32 {
+        let chance = (self.density * tolerance * 4.0 / 3.0).min(0.9);
+        (weight / self.visible - chance) / (1.0 - chance)
+    }
+
+    fn settle(&self, mut terms: Terms, stiffness: f32, schedule: &[f32]) -> Option<Terms> {
         for widening in schedule {
             let (mut normal, known) = normal_equations(
                 self.simd,
@@ -183,15 +169,15 @@ impl<'a> Evidence<'a> {
                 &terms,
                 widening * TOLERANCE,
             );
-            normal.m44 += prior.stiffness;
-            normal.m55 += prior.stiffness;
+            normal.m44 += stiffness;
+            normal.m55 += stiffness;
             terms = normal.cholesky()?.solve(&known);
         }
         Some(terms)
     }
 
-    fn refine(&self, start: Terms, prior: Prior, schedule: &[f32]) -> Option<Fit> {
-        let terms = self.settle(start, prior, schedule)?;
+    fn refine(&self, start: Terms, stiffness: f32, schedule: &[f32]) -> Option<Fit> {
+        let terms = self.settle(start, stiffness, schedule)?;
         let support = self.support(&terms, TOLERANCE);
         let outline = self.guess.changed((terms / self.ring.radius).into());
         (terms.amax() < 0.5 * self.ring.radius).then_some(Fit { outline, support })

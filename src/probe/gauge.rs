@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::edges::Ring;
 use super::ellipse::Ellipse;
-use super::fit::{Evidence, Fit, Prior};
+use super::fit::{Evidence, Fit};
 use super::rim::{self, Expectation};
 use super::{Kernels, ProbeParams};
 use crate::backend::cpu::Simd;
@@ -101,36 +101,33 @@ impl<K: Kernels> Gauge<K> {
         if guesses.is_empty() {
             return Ok(Vec::new());
         }
-        let ring = |Guess { outline, .. }: &Guess| {
-            Ring::around(outline, level_for(outline, 64.0), 0.22, 0.3)
+        let ring = |Guess { outline, last }: &Guess| {
+            let mut ring = Ring::around(outline, level_for(outline, 64.0), 0.22, 0.3);
+            if last.is_none() {
+                ring.elongation = self.stretch(outline, 0.6).into();
+            }
+            ring
         };
-        let prior = |guess: &Guess| match guess.last {
-            Some(_) => Prior { elongation: [0.0; 2], stiffness: 30.0 },
-            None => Prior { elongation: self.stretch(&guess.outline, 0.6).into(), stiffness: 1.0 },
+        let rings: Vec<_> = guesses.iter().map(ring).collect();
+        let (edges, proposals) = match polarity == 0.0 && guesses[0].last.is_none() {
+            true => self.kernels.edges_and_proposals(pyramid, &rings)?,
+            false => (self.kernels.edges(pyramid, &rings)?, &[][..]),
         };
-        let (rings, priors): (Vec<_>, Vec<_>) =
-            guesses.iter().map(|guess| (ring(guess), prior(guess))).unzip();
-        let (simd, edges) = (self.simd, self.kernels.edges(pyramid, &rings)?);
-        let is_sharp = |now: &Ellipse, last: &Ball| {
-            last.smear * (now.centre - last.fit.outline.centre).norm() < 1.0
-        };
+        let simd = self.simd;
         let fit = |at: usize| {
-            let evidence =
-                Evidence::new(simd, &guesses[at].outline, &rings[at], &edges[at], polarity);
+            let Guess { outline, last } = &guesses[at];
+            let evidence = Evidence::new(simd, outline, &rings[at], &edges[at], polarity);
+            let stiffness = if last.is_some() { 30.0 } else { 1.0 };
             // A ball that went where it was expected needs no search.
-            let as_expected =
-                guesses[at].last.and_then(|last| {
-                    evidence.polish(priors[at]).filter(|fit| {
-                        fit.support
-                            > (0.9 * last.fit.support).max(
-                                if is_sharp(&guesses[at].outline, &last) { 0.35 } else { 0.55 },
-                            )
-                    })
-                });
-            as_expected.or_else(|| evidence.search(priors[at], least))
+            let as_expected = last.and_then(|last| {
+                let blur = last.smear * (outline.centre - last.fit.outline.centre).norm();
+                let enough = (0.9 * last.fit.support).max(if blur < 1.0 { 0.35 } else { 0.55 });
+                evidence.polish(stiffness).filter(|fit| fit.support > enough)
+            });
+            as_expected.or_else(|| evidence.search(stiffness, least, proposals.get(at)))
         };
-        // Waking the other threads costs more than a few fits.
-        Ok(if guesses.len() > 4 {
+        // Waking the other threads costs more than a few fits, or than many whose proposals are made.
+        Ok(if guesses.len() > 4 && proposals.is_empty() {
             (0..guesses.len()).into_par_iter().map(fit).collect()
         } else {
             (0..guesses.len()).map(fit).collect()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::edges::{self, Edges, Ring};
 use super::ellipse::Ellipse;
+use super::proposals::{self, Proposals};
 use super::{ProbeParams, ProbeSearch, exhaustive, hough};
 use crate::backend::cpu::Simd;
 use crate::backend::cuda::Gpu;
@@ -29,6 +30,15 @@ pub(crate) trait Kernels: Send {
     fn accumulator(&self) -> Option<Result<Frame>>;
 
     fn edges(&mut self, pyramid: &Self::Pyramid, rings: &[Ring]) -> Result<&[Edges]>;
+
+    /// With each ring's proposals for edges of either polarity, if the backend makes them in advance.
+    fn edges_and_proposals(
+        &mut self,
+        pyramid: &Self::Pyramid,
+        rings: &[Ring],
+    ) -> Result<(&[Edges], &[Proposals])> {
+        Ok((self.edges(pyramid, rings)?, &[]))
+    }
 }
 
 enum Search<G, E> {
@@ -102,6 +112,7 @@ impl Kernels for CpuKernels {
 pub(crate) struct CudaKernels {
     search: Search<hough::Cuda, exhaustive::Cuda>,
     edges: edges::Cuda,
+    proposals: proposals::Cuda,
 }
 
 impl CudaKernels {
@@ -114,7 +125,11 @@ impl CudaKernels {
         )?;
         // Each candidate, and the ball that the user points at, may be tried at three sizes.
         let most_rings = 3 * (LEVELS * (params.max_count as usize + SPARE_CANDIDATES) + 1);
-        Ok(Self { search, edges: edges::Cuda::new(gpu, most_rings)? })
+        Ok(Self {
+            search,
+            edges: edges::Cuda::new(gpu, most_rings)?,
+            proposals: proposals::Cuda::new(gpu, most_rings)?,
+        })
     }
 }
 
@@ -145,5 +160,13 @@ impl Kernels for CudaKernels {
 
     fn edges(&mut self, pyramid: &DevicePyramid, rings: &[Ring]) -> Result<&[Edges]> {
         self.edges.find(pyramid, rings)
+    }
+
+    fn edges_and_proposals(
+        &mut self,
+        pyramid: &DevicePyramid,
+        rings: &[Ring],
+    ) -> Result<(&[Edges], &[Proposals])> {
+        self.proposals.find(&mut self.edges, pyramid, rings)
     }
 }

@@ -9,6 +9,7 @@ mod gauge;
 mod hough;
 mod kernels;
 mod params;
+mod proposals;
 mod rim;
 #[cfg(test)]
 mod tests;

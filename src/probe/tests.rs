@@ -1,7 +1,9 @@
 use super::edges::{self, Ring};
 use super::ellipse::Ellipse;
+use super::fit::Evidence;
 use super::{
     CpuKernels, CudaKernels, Probe, ProbeParams, ProbeSearch, Pyramids, Tracker, exhaustive, hough,
+    proposals,
 };
 use crate::backend::cpu::Simd;
 use crate::frame::{Format, Frame, PixelFormat, Plane, Yuv};
@@ -97,6 +99,39 @@ fn edge_versions_agree() {
                 .to_vec())
         },
     );
+}
+
+#[test]
+fn outlines_are_proposed_alike() {
+    let format = Format::new(PixelFormat::Gray8, 203, 150);
+    let frame = balls_on(&format, &dead_leaves(203, 150, 1), &[[90.0, 70.0, 40.0]]);
+    // On the ball, on clutter, and mostly outside the frame.
+    let guesses =
+        [[92.0, 69.0], [150.0, 100.0], [215.0, 10.0]].map(|at| Ellipse::ball(at, 38.0, 1.0));
+    let rings = guesses.map(|guess| {
+        let mut ring = Ring::around(&guess, 0, 0.2, 0.3);
+        ring.elongation = [0.03, -0.02];
+        ring
+    });
+    let on_cpu = |simd| {
+        let mut found = Vec::new();
+        edges::find(simd, &Pyramid::of(simd, &frame.view().unwrap()), &rings, &mut found);
+        let all = |at: usize| {
+            let evidence = Evidence::new(simd, &guesses[at], &rings[at], &found[at], 0.0);
+            (0..proposals::COUNT).map(move |index| evidence.propose(index))
+        };
+        (0..3).flat_map(all).collect::<Vec<_>>()
+    };
+    let expected = on_cpu(Simd::available()[0]);
+    let best = expected.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)).unwrap();
+    assert!(
+        best.terms.iter().zip([2.0, -2.0, 1.0]).all(|(term, truth)| (term - truth).abs() < 0.7),
+        "{best:?}"
+    );
+    agree("proposals", &expected, on_cpu, |gpu, stream| {
+        let (mut finder, mut proposer) = (edges::Cuda::new(gpu, 3)?, proposals::Cuda::new(gpu, 3)?);
+        Ok(proposer.find(&mut finder, &DevicePyramid::of(gpu, &frame, stream)?, &rings)?.1.concat())
+    });
 }
 
 #[test]

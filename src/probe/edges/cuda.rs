@@ -11,8 +11,8 @@ const RAYS_IN_BLOCK: usize = 4;
 
 pub struct Cuda {
     directions: DeviceBuffer<[f32; RAYS]>,
-    rings: Mirrored<Ring>,
-    edges: Mirrored<Edges>,
+    pub rings: Mirrored<Ring>,
+    pub edges: Mirrored<Edges>,
     kernel: Kernel,
 }
 
@@ -28,11 +28,23 @@ impl Cuda {
     }
 
     pub fn find(&mut self, pyramid: &DevicePyramid, rings: &[Ring]) -> Result<&[Edges]> {
+        // SAFETY: the stream is finished at once.
+        unsafe { self.queue(pyramid, rings) }?;
+        pyramid.stream.finish()?;
+        Ok(&self.edges.received()[..rings.len()])
+    }
+
+    /// Queues the search, and its edges for the host.
+    ///
+    /// # Safety
+    ///
+    /// The pyramid's stream must be finished before the edges are read or this is called again.
+    pub unsafe fn queue(&mut self, pyramid: &DevicePyramid, rings: &[Ring]) -> Result<()> {
         let (stream, shape) = (
             &pyramid.stream,
             Launch::blocks(RAYS / RAYS_IN_BLOCK, rings.len(), (SAMPLES, RAYS_IN_BLOCK)),
         );
-        // SAFETY: `fetch` finishes the stream. The arguments follow the kernel's signature, and
+        // SAFETY: the caller finishes the stream. The arguments follow the kernel's signature, and
         // `send` has checked the number of rings.
         unsafe {
             self.rings.send(stream, rings)?;
@@ -41,7 +53,7 @@ impl Cuda {
                 shape,
                 &[&pyramid.levels, &self.rings.device, &self.directions, &self.edges.device],
             )?;
+            self.edges.request(stream, rings.len())
         }
-        self.edges.fetch(stream, rings.len())
     }
 }

@@ -46,6 +46,8 @@ pub(crate) struct Ring {
     fine: u32,
     /// The first and last sample that may hold an edge.
     span: [u32; 2],
+    /// The largest elongation to propose, as the last two Fourier terms over the radius.
+    pub elongation: [f32; 2],
 }
 
 impl Ring {
@@ -65,6 +67,7 @@ impl Ring {
             spacing: SPACING,
             fine: 0,
             span: [SAMPLES as u32 / 2 - samples(inward), SAMPLES as u32 / 2 + samples(outward)],
+            elongation: [0.0; 2],
         }
     }
 

@@ -10,7 +10,6 @@ mod cuda;
 #[cfg(test)]
 pub(super) mod reference;
 
-use std::collections::BinaryHeap;
 use std::f32::consts::{PI, TAU};
 
 pub(super) use cpu::Cpu;
@@ -120,19 +119,11 @@ impl Plan {
         each: usize,
         wanted: &dyn Fn(&Ellipse) -> bool,
     ) -> Vec<Ellipse> {
-        const LEAST_VOTES: u32 = (POINTS as f32 * MOST_VOTES * 0.25) as u32;
         let mut all = Vec::new();
         for octave in &self.octaves {
             let (columns, rows) = octave.tiles();
             let own = peaks.split_off(..columns * rows).unwrap_or_default();
-            // A heap yields the few best without sorting the rest.
-            let mut ranked: BinaryHeap<_> = own
-                .iter()
-                .copied()
-                .zip(0..)
-                .filter(|(peak, _)| peak >> 16 >= LEAST_VOTES)
-                .collect();
-            let circles = std::iter::from_fn(|| ranked.pop()).map(|(peak, tile)| {
+            let circles = ranked(own).map(|(peak, tile)| {
                 let (radius, place) =
                     (octave.radii[(peak >> 8 & 0xff) as usize], (peak & 0xff) as usize);
                 let centre =
@@ -144,6 +135,28 @@ impl Plan {
         }
         all
     }
+}
+
+/// The peaks that may be circles, with their tiles, best first. Few are ever asked for, so they are
+/// sorted a batch at a time.
+fn ranked(peaks: &[Peak]) -> impl Iterator<Item = (Peak, usize)> {
+    const LEAST_VOTES: usize = (POINTS as f32 * MOST_VOTES * 0.25) as usize;
+    let mut counts = [0; 256];
+    peaks.iter().for_each(|peak| counts[(peak >> 16) as usize % 256] += 1);
+    let (mut floor, mut wanted) = (counts.len(), 64);
+    let batch = move || {
+        let (ceiling, mut count) = (floor, 0);
+        while floor > LEAST_VOTES && count < wanted {
+            floor -= 1;
+            count += counts[floor];
+        }
+        wanted *= 4;
+        let within = |(peak, _): &(Peak, usize)| (floor..ceiling).contains(&(*peak as usize >> 16));
+        let mut batch: Vec<_> = peaks.iter().copied().zip(0..).filter(within).collect();
+        batch.sort_unstable_by(|a, b| b.cmp(a));
+        (count > 0).then_some(batch)
+    };
+    std::iter::from_fn(batch).flatten()
 }
 
 /// A Sobel gradient, scaled so that a clear edge has about the length of the most votes.

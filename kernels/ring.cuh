@@ -1,0 +1,17 @@
+// A band around an outline, and the edges in it (src/probe/edges).
+#pragma once
+#include "math.cuh"
+
+constexpr int RAYS = 128, DEPTH = 6;
+
+struct Ring {
+    float centre[2], shape[4], radius;
+    int level;
+    float spacing;
+    int fine, span[2];
+    float elongation[2];
+};
+
+struct Edges {
+    float offsets[DEPTH][RAYS], strengths[DEPTH][RAYS], onsets[DEPTH][RAYS], shades[RAYS];
+};

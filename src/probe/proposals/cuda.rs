@@ -1,0 +1,49 @@
+//! Proposals on CUDA: `kernels/proposals.cu`.
+
+use std::sync::Arc;
+
+use super::{COUNT, Proposals};
+use crate::Result;
+use crate::backend::cuda::{DeviceBuffer, Gpu, Kernel, Launch, Mirrored, ptx};
+use crate::probe::edges::{self, Edges, Ring};
+use crate::probe::fit::{BASIS, PerRay};
+use crate::pyramid::DevicePyramid;
+
+pub struct Cuda {
+    basis: DeviceBuffer<PerRay>,
+    proposals: Mirrored<Proposals>,
+    kernel: Kernel,
+}
+
+impl Cuda {
+    pub fn new(gpu: &Arc<Gpu>, most_rings: usize) -> Result<Self> {
+        let [kernel] = gpu.kernels(ptx!("proposals"), [c"propose_outlines"])?;
+        Ok(Self {
+            basis: DeviceBuffer::from_slice(gpu, &*BASIS)?,
+            proposals: Mirrored::new(gpu, most_rings)?,
+            kernel,
+        })
+    }
+
+    /// Each ring's edges and proposals, for one wait. `finder` must be for as many rings as this.
+    pub fn find<'a>(
+        &'a mut self,
+        finder: &'a mut edges::Cuda,
+        pyramid: &DevicePyramid,
+        rings: &[Ring],
+    ) -> Result<(&'a [Edges], &'a [Proposals])> {
+        let (stream, shape) = (&pyramid.stream, Launch::blocks(rings.len(), 1, (COUNT, 1)));
+        // SAFETY: `fetch` finishes the stream. The arguments follow the kernel's signature, and
+        // `queue` has checked the number of rings.
+        unsafe {
+            finder.queue(pyramid, rings)?;
+            stream.launch(
+                &self.kernel,
+                shape,
+                &[&finder.rings.device, &self.basis, &finder.edges.device, &self.proposals.device],
+            )?;
+        }
+        let proposals = self.proposals.fetch(stream, rings.len())?;
+        Ok((&finder.edges.received()[..rings.len()], proposals))
+    }
+}
