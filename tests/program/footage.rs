@@ -65,3 +65,12 @@ fn a_night_flight_becomes_visible() {
     let gain = |name: &str| number(&measures["after"][name]) / number(&measures["before"][name]);
     assert!(gain("mean") > 4.0 && gain("deviation") > 2.0, "{measures}");
 }
+
+#[test]
+fn spliced_and_variable_rate_recordings_keep_every_frame() {
+    let Some(shop) = with_footage() else { return };
+    for input in ["data/aerial/aphill_short_klv.ts", "data/media/screen_vfr.mp4"] {
+        shop.owlight(&format!("run {input} --set enhance.mode=ssr -o out.mp4"));
+        assert_eq!(shop.frame_count("out.mp4"), shop.frame_count(input), "{input}");
+    }
+}

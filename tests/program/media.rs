@@ -83,6 +83,19 @@ fn uneven_timestamps_are_kept() {
 }
 
 #[test]
+fn repeated_timestamps_lose_no_frame() {
+    let shop = Workshop::new();
+    shop.clip("in.mkv", 12, "-c:v mjpeg -bsf:v setts=ts=floor(N/2)*80");
+    shop.owlight("run in.mkv -o out.mkv -o out.mp4 -o out.ts --results r.jsonl");
+    let times: Vec<_> =
+        shop.records("r.jsonl").iter().map(|record| number(&record["pts_ns"])).collect();
+    assert!(times.is_sorted_by(|a, b| a < b), "{times:?}");
+    for name in ["out.mkv", "out.mp4", "out.ts"] {
+        assert_eq!(shop.frame_count(name), 12, "{name}");
+    }
+}
+
+#[test]
 fn stills_keep_their_depth_and_alpha() {
     let shop = Workshop::new();
     for format in ["gray", "gray16be", "rgb24", "rgba", "rgb48be", "rgba64be"] {

@@ -8,6 +8,7 @@ use crossbeam_channel::{Receiver, Sender};
 use gst::prelude::*;
 use gst_video::{VideoColorRange, VideoColorimetry};
 
+use super::timeline::Timeline;
 use super::{Next, READ_AHEAD, Source};
 use crate::media::bus::Pipeline;
 use crate::media::{Picture, buffer, elements, pinned};
@@ -194,14 +195,11 @@ fn deliver(
         }
     });
 
-    let (mut number, mut expected) = (0, Duration::ZERO);
+    let (mut number, mut timeline) = (0, Timeline::default());
     let on_sample = move |sink: &gst_app::AppSink| {
         let sample = sink.pull_sample().map_err(|_| gst::FlowError::Eos)?;
-        let picture = picture_of(&sample, number, expected, busy.restart());
-        if let Ok(Picture { stamp, .. }) = &picture {
-            (number, expected) =
-                (number + 1, stamp.pts + stamp.duration.unwrap_or(Duration::from_millis(40)));
-        }
+        let picture = picture_of(&sample, number, &mut timeline, busy.restart());
+        number += 1;
         pictures.send(picture).map_err(|_| gst::FlowError::Flushing)?;
         busy.restart();
         Ok(gst::FlowSuccess::Ok)
@@ -209,11 +207,10 @@ fn deliver(
     sink.set_callbacks(gst_app::AppSinkCallbacks::builder().new_sample(on_sample).build());
 }
 
-/// A buffer without a timestamp, as in a bare H.264 stream, gets the `expected` one.
 fn picture_of(
     sample: &gst::Sample,
     number: u64,
-    expected: Duration,
+    timeline: &mut Timeline,
     arrival: Instant,
 ) -> Result<Picture> {
     let info = sample.caps().and_then(buffer::info_of_caps);
@@ -224,8 +221,8 @@ fn picture_of(
     let (pts, duration) =
         (segment.and_then(|segment| segment.to_running_time(buffer.pts())), buffer.duration());
     let mut picture = Picture::numbered(buffer::to_frame(buffer, &info)?, number, arrival);
-    picture.stamp.pts = pts.map_or(expected, Duration::from);
     picture.stamp.duration = duration.map(Duration::from).or(picture.stamp.duration);
+    picture.stamp.pts = timeline.place(pts.map(Duration::from), picture.stamp.duration);
     picture.stamp.tags = Some(info);
     Ok(picture)
 }

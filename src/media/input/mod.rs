@@ -5,6 +5,7 @@ mod decoder;
 mod film;
 
 mod sequence;
+mod timeline;
 mod y4m;
 
 use std::fs::File;

@@ -1,6 +1,7 @@
 //! Outputs through GStreamer: H.264 in a container, and a window.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
@@ -57,9 +58,11 @@ impl Stream {
             "location",
             path.to_str().ok_or_else(|| Error::writing(path, "its name is not UTF-8"))?,
         );
+        let parser = elements::H264_PARSER.make()?;
+        keep_durations(&parser);
         Self::new(
             Kind::File { path: path.to_owned(), any_format },
-            &[&encoder, &elements::H264_PARSER.make()?, &muxer.make()?, &file],
+            &[&encoder, &parser, &muxer.make()?, &file],
         )
     }
 
@@ -163,5 +166,22 @@ impl Sink for Stream {
             let _ = self.source.end_of_stream();
         }
         self.outcome(self.pipeline.endings.recv().unwrap_or(Ok(()))).map(drop)
+    }
+}
+
+/// At a variable frame rate the parser gives each frame a nanosecond, and MP4 would hide the last.
+fn keep_durations(parser: &gst::Element) {
+    let incoming = Arc::new(Mutex::new(None));
+    for pad in parser.pads() {
+        let incoming = incoming.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+            let mut duration = incoming.lock().unwrap_or_else(PoisonError::into_inner);
+            match (pad.direction(), probe.buffer_mut()) {
+                (gst::PadDirection::Sink, Some(buffer)) => *duration = buffer.duration(),
+                (_, Some(buffer)) => buffer.make_mut().set_duration(*duration),
+                (_, None) => {}
+            }
+            gst::PadProbeReturn::Ok
+        });
     }
 }
