@@ -19,6 +19,9 @@ use std::time::{Duration, Instant};
 use crate::Frame;
 use crate::frame::{Radiance, Transfer};
 
+/// How long a frame lasts if its source does not say.
+const USUAL_DURATION: Duration = Duration::from_millis(40);
+
 /// What a source knows of a picture beyond its pixels.
 #[derive(Clone, Default)]
 pub(crate) struct Plate {

@@ -179,7 +179,8 @@ impl Exposure {
         let pedestal = narrow * (black.y - 0.5 * (window - span));
         let floor = lerp(haze_veil, 0.0, narrow) + pedestal;
         let airlight = floor + lerp(AIRLIGHT - haze_veil, window, narrow);
-        let unveiled = |luma: f32| max((luma - floor) * (AIRLIGHT / (airlight - floor)), 1e-4);
+        let stretch = AIRLIGHT / (airlight - floor);
+        let unveiled = |luma: f32| max((luma - floor) * stretch, 1e-4);
         let (key, bright) = (unveiled(key), unveiled(bright));
 
         // The darker a scene, the darker it is left; one that is nearly right is left alone.
@@ -200,7 +201,7 @@ impl Exposure {
             gain,
             inverse_key: gain / target,
             lift: clamp(0.6 * unevenness, 0.22, 0.48) * night,
-            cleaning: 0.5 * smoothstep(1.0, 1.1, gain * max(AIRLIGHT / (airlight - floor), 1.0)),
+            cleaning: 0.5 * smoothstep(1.0, 1.1, gain * max(stretch, 1.0)),
             compression: clamp(0.7 * unevenness - 0.12, 0.15, 0.75) * night,
             banding: 1.0 - smoothstep(0.3, 0.6, noise[0] / plan.steps[0]),
         };

@@ -1,7 +1,6 @@
 //! Reads the illumination of a row of pixels from the bilateral grid, on SIMD.
 
 use super::Plan;
-
 use super::light::{self, BINS};
 use crate::backend::cpu::vectorised;
 use crate::math::{Between, lerp};

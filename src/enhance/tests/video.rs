@@ -54,6 +54,7 @@ fn exposure_settles_within_a_second_of_two_stops() {
                 .iter()
                 .map(mean)
                 .collect();
+        println!("{:.2} levels to go after a second", (means[5 + 25] - means[69]).abs());
         assert!((means[5 + 25] - means[69]).abs() < 1.5, "{factor} over {frames_taken}: {means:?}");
     }
 }
@@ -93,6 +94,7 @@ fn a_moving_patch_leaves_no_trail() {
             mean_over(&empty[number], 146..154, 75..115)
                 - mean_over(&moving[number], 146..154, 75..115)
         };
+        println!("contrast {contrast}: {:.1}% is left", 100.0 * shade(14) / shade(12));
         assert!(
             shade(14).abs() < 0.1 * shade(12),
             "contrast {contrast}: {} of {} is left",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-const USUAL_DURATION: Duration = Duration::from_millis(40);
+use crate::media::USUAL_DURATION;
 
 #[derive(Default)]
 pub(super) struct Timeline {

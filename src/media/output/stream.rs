@@ -12,7 +12,7 @@ use crate::frame::Model;
 use crate::media::bus::{Ending, Pipeline};
 use crate::media::convert::{convert, planar};
 use crate::media::elements::{self, Need};
-use crate::media::{Picture, buffer};
+use crate::media::{Picture, USUAL_DURATION, buffer};
 use crate::{Error, Format, PixelFormat, Result};
 
 /// x264's constant rate factor: nearly transparent.
@@ -152,7 +152,7 @@ impl Sink for Stream {
         let mut buffer = buffer::to_buffer(&frame, &info)?;
         let time = |time: Duration| gst::ClockTime::from_nseconds(time.as_nanos() as u64);
         buffer.make_mut().set_pts(time(stamp.pts));
-        buffer.make_mut().set_duration(time(stamp.duration.unwrap_or(Duration::from_millis(40))));
+        buffer.make_mut().set_duration(time(stamp.duration.unwrap_or(USUAL_DURATION)));
         // A refusal has its cause on the bus.
         let _ = self.source.push_buffer(buffer);
         self.outcome(self.await_hunger())
