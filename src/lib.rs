@@ -36,6 +36,7 @@ mod lighting;
 mod math;
 #[doc(hidden)]
 pub mod media;
+mod monitor;
 mod overlay;
 #[doc(hidden)]
 pub mod parameter;
@@ -44,6 +45,9 @@ mod probe;
 mod pyramid;
 mod report;
 mod scene;
+mod secrets;
+mod threads;
+mod toml_file;
 
 pub use backend::{Backend, Device};
 pub use engine::{Engine, EngineParams, Finished, Settings, Stage, StageTimes};
@@ -55,3 +59,4 @@ pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
 pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
 pub use probe::{Mirroring, Probe, ProbeParams, ProbeSearch};
+use threads::{finishes_within, guarded, locked, spawn};

@@ -44,10 +44,14 @@ pub struct Device {
 impl Device {
     /// Opens the first visible GPU or the CPU.
     pub fn open(backend: Backend) -> Result<Self> {
+        Self::open_numbered(backend, 0)
+    }
+
+    pub(crate) fn open_numbered(backend: Backend, gpu: usize) -> Result<Self> {
         let fallback_reason = match backend {
             Backend::Cpu => None,
-            Backend::Cuda => return cuda::Gpu::open().map(Self::from),
-            Backend::Auto => match cuda::Gpu::open() {
+            Backend::Cuda => return cuda::Gpu::open(gpu).map(Self::from),
+            Backend::Auto => match cuda::Gpu::open(gpu) {
                 Ok(gpu) => return Ok(gpu.into()),
                 Err(error) => Some(error.to_string()),
             },
@@ -70,6 +74,13 @@ impl Device {
         match self.processor {
             Processor::Cpu(_) => Backend::Cpu,
             Processor::Cuda(_) => Backend::Cuda,
+        }
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Arc<cuda::Gpu>> {
+        match &self.processor {
+            Processor::Cpu(_) => None,
+            Processor::Cuda(gpu) => Some(gpu),
         }
     }
 

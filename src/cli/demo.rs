@@ -5,14 +5,17 @@ use std::time::Instant;
 
 use clap::Args;
 
+use super::audience::{Gallery, WatchFlags};
 use super::options::{OutputFlags, SettingFlags};
 use super::probes::ProbeFlags;
-use super::pump::Route;
+use super::route::Route;
 use super::tell;
 use crate::media::Picture;
 use crate::media::input::Producer;
+use crate::media::output::Guard;
+use crate::planar::Target;
 use crate::scene::{self, Scene, Size};
-use crate::{Device, Engine, Error, Result};
+use crate::{Engine, Error, Result};
 
 const FRAMES: u64 = 180;
 const DEFAULT_OUTPUT: &str = "owlight-demo.mp4";
@@ -28,6 +31,8 @@ pub struct Demo {
     #[command(flatten)]
     outputs: OutputFlags,
     #[command(flatten)]
+    watch: WatchFlags,
+    #[command(flatten)]
     settings: SettingFlags,
 }
 
@@ -42,18 +47,15 @@ impl Demo {
         if !chose_output {
             self.outputs.outputs.push(DEFAULT_OUTPUT.into());
         }
-        let route = Route::check(
-            &self.outputs,
-            &ProbeFlags::default(),
-            &settings,
-            self.settings.config.clone(),
-        )?;
-        let device = Device::open(settings.engine.backend)?;
-        let engine = Engine::with_targets(
-            &device,
-            &settings,
-            vec![scene::target(&device, &settings.matching)?],
-        )?;
+        let mut guard =
+            Guard::new(settings.inputs().map(PathBuf::from).chain(self.settings.config));
+        let route = Route::check(&self.outputs, &ProbeFlags::default(), &settings, &mut guard)?;
+        let gallery = Gallery::open(&self.watch, &mut guard)?;
+        let (audience, device) = (gallery.audience("demo", None), settings.engine.open_device()?);
+        let mut targets = vec![scene::target(&device, &settings.matching)?];
+        targets.extend(Target::open_all(&device, &settings.matching)?);
+        let engine = Engine::with_targets(&device, &settings, targets.into())?;
+        let setup = audience.setup(&device, &settings);
         if let Some(path) = &self.marker {
             scene::marker().save(path).map_err(|cause| Error::writing(path, cause))?;
         }
@@ -63,7 +65,10 @@ impl Demo {
             let arrival = Instant::now();
             Ok(Picture::numbered(scene.frame(number, &device)?, number, arrival))
         });
-        route.pump(Path::new("demo"), Box::new(Producer::start(Some(length), pictures)), engine)?;
+        let source = Box::new(Producer::start(Some(length), pictures));
+        let summary = route.pump(Path::new("demo"), source, engine, &setup, &audience);
+        let closed = gallery.close();
+        summary.map(tell).and(closed)?;
         if !chose_output {
             tell(format_args!("wrote {DEFAULT_OUTPUT}"));
         }

@@ -1,14 +1,18 @@
 //! `owlight doctor`.
 
 use super::print;
+use crate::backend::cuda::Gpu;
 use crate::media::elements;
 use crate::{Backend, Device, Result};
 
 pub fn execute() -> Result<()> {
     let row = |job: &str, state: &str| print(format_args!("  {job:<22}{state}"));
     print(format_args!("Owlight {}\n\nProcessors", env!("CARGO_PKG_VERSION")))?;
-    match Device::open(Backend::Cuda) {
-        Ok(gpu) => row("GPU", &gpu.name())?,
+    let gpus = (0..Gpu::count().unwrap_or(1).max(1)).map(Gpu::open);
+    match gpus.collect::<Result<Vec<_>>>() {
+        Ok(gpus) => {
+            gpus.iter().try_for_each(|gpu| row(&format!("GPU {}", gpu.number()), gpu.name()))?
+        }
         Err(cause) => {
             row("GPU", &format!("none: {cause}"))?;
             row(
@@ -20,6 +24,24 @@ pub fn execute() -> Result<()> {
     row("CPU SIMD", &Device::open(Backend::Cpu)?.name())?;
 
     elements::init()?;
+    let nvenc = gst::ElementFactory::find("nvh264enc")
+        .map_or("none; video is encoded in software", |_| "nvh264enc");
+    row("NVENC", nvenc)?;
+
+    print("\nCameras")?;
+    #[cfg(feature = "camera")]
+    let (cameras, absence) = (crate::media::input::live::camera::list(), "none found");
+    #[cfg(not(feature = "camera"))]
+    let (cameras, absence) =
+        (Vec::<(String, Vec<String>)>::new(), "built without the camera feature");
+    if cameras.is_empty() {
+        print(format_args!("  {absence}"))?;
+    }
+    for (name, lines) in cameras {
+        let names = [&*name].into_iter().chain(std::iter::repeat(""));
+        names.zip(lines).try_for_each(|(name, line)| row(name, &line))?;
+    }
+
     let mut packages = Vec::new();
     for (group, needs) in elements::GROUPS {
         print(format_args!("\n{group}"))?;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{SettingFlags, announce};
+use super::options::{SettingFlags, backend_line};
 use super::probes::{Studio, no_ball};
-use super::pump::first_picture;
+use super::route::first_picture;
 use super::tell;
 use crate::media::output::Guard;
-use crate::media::{exr, extension, input};
-use crate::{Device, Engine, Error, Result, Settings, lighting};
+use crate::media::{Setup, exr, extension, input};
+use crate::{Engine, Error, Result, Settings, lighting};
 
 #[derive(Args)]
 pub struct Merge {
@@ -31,7 +31,7 @@ impl Merge {
     pub fn execute(self) -> Result<()> {
         let given = self.settings.resolve(|_| {})?;
         let mut settings = Settings::default();
-        (settings.probe, settings.lighting) = (given.probe, given.lighting);
+        (settings.probe, settings.lighting) = (given.probe.clone(), given.lighting.clone());
         settings.probe.enabled = true;
         if extension(&self.output) != "exr" {
             return Err(Error::Usage(format!(
@@ -46,15 +46,16 @@ impl Merge {
                 "--stops: expected a number from -40 to 40 for each still".into(),
             ));
         }
-        Guard::new(self.stills.iter().cloned().chain(self.settings.config).collect())
-            .claim(&self.output)?;
+        Guard::new(self.stills.iter().cloned().chain(self.settings.config)).claim(&self.output)?;
 
-        let device = Device::open(given.engine.backend)?;
+        let device = given.engine.open_device()?;
+        let setup = Setup::new(&device, &given, |line| tell(line));
         let (mut maps, mut chromaticities) = (Vec::new(), None);
         // Reflectance is divided out of each map, and so out of the level at which it clips.
         let reflectance = settings.lighting.reflectance.iter().copied().fold(0.0, f32::max);
         for path in &self.stills {
-            let picture = first_picture(path, input::open(path, &device, &given.input)?.as_mut())?;
+            let picture =
+                first_picture(path, input::open(path, &setup)?.as_mut(), &mut Vec::new())?;
             let mut engine = Engine::on(&device, &settings)?.without_pictures();
             engine.submit(picture.frame.clone(), 0)?;
             let probes = engine.take()?.map(|finished| finished.probes).unwrap_or_default();
@@ -73,7 +74,7 @@ impl Merge {
             ))
         })?;
         exr::write(&self.output, &map, chromaticities.unwrap_or_default())?;
-        announce(&device);
+        tell(backend_line(&device));
         self.stills
             .iter()
             .zip(stops)

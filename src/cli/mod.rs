@@ -1,15 +1,19 @@
 //! The command line: one file for each subcommand.
 
+mod audience;
 mod bench;
 mod demo;
 mod doctor;
 mod export;
+mod fleet;
 mod merge;
 mod options;
 mod probes;
 mod progress;
 mod pump;
+mod route;
 mod run;
+mod serve;
 mod train;
 
 use std::fmt::Display;
@@ -19,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// Real-time video enhancement and tracking, on an NVIDIA GPU or on the CPU.
 #[derive(Parser)]
@@ -31,8 +35,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Enhance a video or a still, and track light probes and planar targets in it.
+    /// Enhance a stream, a video or a still, and track light probes and planar targets in it.
     Run(run::Run),
+    /// Run many streams in one process, over one or several GPUs.
+    Serve(serve::Serve),
     /// Render a night scene and run all three stages on it.
     Demo(demo::Demo),
     /// Learn a planar target once, as a Ferns model.
@@ -43,7 +49,7 @@ enum Command {
     Merge(merge::Merge),
     /// Measure throughput and latency on the demo scene.
     Bench(bench::Bench),
-    /// Show the GPU, SIMD level, decoders and encoders, and what to install for any that is missing.
+    /// Show the GPUs, cameras, decoders and encoders, and what to install for any that is missing.
     Doctor,
     /// Print a shell's completion script.
     Completions {
@@ -54,8 +60,18 @@ enum Command {
 
 /// Runs the program. Its status is 0 when done, 1 on failure, and 2 for wrong usage or settings.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // The complaint quotes the argument, which may hold a password.
+        Err(complaint) if secrets::hidden(&complaint.to_string()) != complaint.to_string() => {
+            tell(complaint.to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(complaint) => complaint.exit(),
+    };
+    let outcome = match arguments.command {
         Command::Run(run) => run.execute(),
+        Command::Serve(serve) => serve.execute(),
         Command::Demo(demo) => demo.execute(),
         Command::Train(train) => train.execute(),
         Command::Export(export) => export.execute(),
@@ -73,9 +89,10 @@ pub fn main() -> ExitCode {
     ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
 }
 
-/// A line on standard error. Unlike `eprintln!`, it does not panic if nobody listens.
+/// A line on standard error, without passwords. Unlike `eprintln!`, it does not panic if nobody listens.
 fn tell(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let line = secrets::hidden(&line.to_string()) + "\n";
+    progress::interrupt_bar(|| _ = io::stderr().write_all(line.as_bytes()));
 }
 
 /// A line on standard output.

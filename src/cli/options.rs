@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::tell;
 use crate::{Backend, Device, Error, Result, Settings};
 
 #[derive(Args)]
@@ -24,9 +23,16 @@ pub struct SettingFlags {
 impl SettingFlags {
     /// The file's settings, then the subcommand's own flags, then `--set`.
     pub fn resolve(&self, own_flags: impl FnOnce(&mut Settings)) -> Result<Settings> {
-        let mut settings =
-            self.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
+        let mut settings = self.file()?;
         own_flags(&mut settings);
+        self.apply(&mut settings).and_then(|()| settings.validate()).map(|()| settings)
+    }
+
+    pub fn file(&self) -> Result<Settings> {
+        self.config.as_ref().map_or_else(|| Ok(Settings::default()), Settings::from_file)
+    }
+
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         for assignment in &self.assignments {
             let malformed =
                 || Error::Usage(format!("--set {assignment}: expected SECTION.KEY=VALUE"));
@@ -34,17 +40,23 @@ impl SettingFlags {
             settings.set(key, value)?;
         }
         settings.engine.backend = self.backend.unwrap_or(settings.engine.backend);
-        settings.validate().map(|()| settings)
+        Ok(())
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Outputs")]
 pub struct OutputFlags {
-    /// A video (.mp4 .mkv .mov .ts .y4m), a still, numbered stills (out.%04d.png), display, null,
-    /// or - for Y4M on standard output. May be repeated.
+    /// A video (.mp4 .mkv .mov .ts .y4m), a still, numbered stills (out.%04d.png), display,
+    /// null, - for Y4M on standard output, udp://HOST:PORT, srt://, rtsp:// or gst:PIPELINE. May be repeated.
     #[arg(short, long = "output", value_name = "OUTPUT")]
     pub outputs: Vec<PathBuf>,
+    /// Also keep the input's own bitstream, untouched, in a .ts, .mkv, .mp4 or .mov file.
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Go on in a new, numbered video file after every so many seconds.
+    #[arg(long, value_name = "SECONDS")]
+    split: Option<f32>,
     /// Write one JSON record for each frame; - is standard output.
     #[arg(long, value_name = "FILE.jsonl")]
     pub results: Option<PathBuf>,
@@ -61,15 +73,15 @@ pub struct OutputFlags {
 
 impl OutputFlags {
     pub fn apply(&self, settings: &mut Settings) {
+        settings.output.split_seconds = self.split.unwrap_or(settings.output.split_seconds);
         if self.no_overlay {
             (settings.overlay.enabled, settings.overlay.latency) = (false, false);
         }
     }
 }
 
-/// Says in one line which backend runs, and why if it is the second choice.
-pub fn announce(device: &Device) {
-    let reason =
-        device.fallback_reason().map(|reason| format!(", since {reason}")).unwrap_or_default();
-    tell(format_args!("backend: {device:?}{reason}"));
+/// Which backend runs, and why if it is the second choice.
+pub fn backend_line(device: &Device) -> String {
+    let reason = device.fallback_reason().map(|reason| format!(", since {reason}"));
+    format!("backend: {device:?}{}", reason.unwrap_or_default())
 }

@@ -1,10 +1,12 @@
 //! The progress bar, and Ctrl-C.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 /// The first Ctrl-C or SIGTERM asks the run to finish its files; a second ends it at once.
 pub fn catch_interrupts() {
@@ -37,5 +39,14 @@ pub fn bar(length: Option<u64>) -> ProgressBar {
     let style = ProgressStyle::with_template(template)
         .expect("the templates are valid")
         .with_key("rate", rate);
-    length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
+    let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style);
+    BAR.get_or_init(|| bar).clone()
+}
+
+/// Takes the bar off the terminal while something else is written there.
+pub fn interrupt_bar(write: impl FnOnce()) {
+    match BAR.get().filter(|bar| !bar.is_finished()) {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
 }

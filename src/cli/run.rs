@@ -4,15 +4,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::audience::{Gallery, WatchFlags};
 use super::options::{OutputFlags, SettingFlags};
 use super::probes::ProbeFlags;
-use super::pump::Route;
+use super::route::Route;
+use super::tell;
 use crate::media::input;
+use crate::media::output::Guard;
 use crate::{Engine, Result};
 
 #[derive(Args)]
 pub struct Run {
-    /// A video file, a still, or numbered stills (plate.%04d.exr, plate.####.dpx).
+    /// A video file, a still, numbered stills (plate.%04d.exr, plate.####.dpx), udp://HOST:PORT,
+    /// rtsp://, srt://, an SDP file, camera:0 or gst:PIPELINE.
     input: PathBuf,
     /// Brighten dark pictures and clear hazy ones. This is the default if no stage is named.
     #[arg(long)]
@@ -27,6 +31,8 @@ pub struct Run {
     outputs: OutputFlags,
     #[command(flatten)]
     probes: ProbeFlags,
+    #[command(flatten)]
+    watch: WatchFlags,
     #[command(flatten)]
     settings: SettingFlags,
 }
@@ -44,9 +50,15 @@ impl Run {
         })?;
         settings.default_to_enhancing();
         let inputs = input::files(&self.input).into_iter().chain(self.settings.config.clone());
-        let route = Route::check(&self.outputs, &self.probes, &settings, inputs)?;
+        let mut guard = Guard::new(inputs.chain(settings.inputs().map(PathBuf::from)));
+        let route = Route::check(&self.outputs, &self.probes, &settings, &mut guard)?;
+        let gallery = Gallery::open(&self.watch, &mut guard)?;
+        let audience = gallery.audience(&self.input.to_string_lossy(), None);
         let engine = Engine::new(&settings)?;
-        let source = input::open(&self.input, engine.device(), &settings.input)?;
-        route.pump(&self.input, source, engine)
+        let setup = audience.setup(engine.device(), &settings);
+        let summary =
+            route.pump(&self.input, input::open(&self.input, &setup)?, engine, &setup, &audience);
+        let closed = gallery.close();
+        summary.map(tell).and(closed)
     }
 }

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use clap::Args;
 
-use super::options::{SettingFlags, announce};
+use super::options::{SettingFlags, backend_line};
 use super::tell;
 use crate::media::output::Guard;
 use crate::planar::Target;
-use crate::{Device, MatchMethod, Result};
+use crate::{MatchMethod, Result};
 
 #[derive(Args)]
 pub struct Train {
@@ -26,11 +26,11 @@ impl Train {
     pub fn execute(self) -> Result<()> {
         let settings =
             self.settings.resolve(|settings| settings.matching.method = MatchMethod::Ferns)?;
-        Guard::new([self.image.clone()].into_iter().chain(self.settings.config).collect())
+        Guard::new([self.image.clone()].into_iter().chain(self.settings.config))
             .claim(&self.output)?;
-        let (device, start) = (Device::open(settings.engine.backend)?, Instant::now());
+        let (device, start) = (settings.engine.open_device()?, Instant::now());
         let classes = Target::open(&self.image, &device, &settings.matching)?.save(&self.output)?;
-        announce(&device);
+        tell(backend_line(&device));
         tell(format_args!(
             "wrote {} with {classes} classes in {:.2} s",
             self.output.display(),

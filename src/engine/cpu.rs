@@ -134,7 +134,7 @@ impl Slot for CpuSlot {
     fn mark(&mut self, stage: Option<Stage>) -> Result<()> {
         let previous = std::mem::replace(&mut self.marked, Instant::now());
         if let Some(stage) = stage {
-            self.outcome.times.set(stage, self.marked - previous);
+            self.outcome.times.set(stage, Some(previous), self.marked - previous);
         }
         Ok(())
     }

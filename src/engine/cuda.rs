@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::slot::{Outcome, Parts, Slot};
 use super::{Job, Stage, StageTimes};
-use crate::backend::cuda::{DeviceFrame, Event, Gpu, Graph, Stream};
+use crate::backend::cuda::{Clock, DeviceFrame, Event, Gpu, Graph, Stream};
 use crate::backend::{Lease, Pool, Processor};
 use crate::enhance::{self, CudaEnhancer, measure};
 use crate::overlay::{self, Shape};
@@ -38,6 +38,8 @@ pub(super) struct CudaSlot {
     graphs: Option<[Graph; 2]>,
     source: DeviceFrame,
     enhanced: Option<DeviceFrame>,
+    /// Whether this frame went through enhancement.
+    is_enhanced: bool,
     pyramids: Vec<(DevicePyramid, Option<Key>)>,
     painter: Option<overlay::Cuda>,
     meters: Option<[measure::Cuda; 2]>,
@@ -47,6 +49,7 @@ pub(super) struct CudaSlot {
     output: Option<Lease>,
     events: Vec<Event>,
     marks: Vec<Option<Stage>>,
+    clock: Option<Clock>,
 }
 
 pub(super) fn parts(
@@ -64,6 +67,7 @@ pub(super) fn parts(
         .then(|| enhance::on_cuda(gpu, format, &settings.enhance, &job.mask))
         .transpose()?;
     let (uploads, downloads) = (Stream::new(gpu)?, Stream::new(gpu)?);
+    let clock = job.traced.then(|| Clock::new(gpu)).transpose()?;
     let slot = |_| {
         let (stream, meter) = (Stream::new(gpu)?, || measure::Cuda::new(gpu));
         let source = DeviceFrame::new(gpu, format)?;
@@ -77,6 +81,8 @@ pub(super) fn parts(
             graphs: graphs.transpose()?,
             source,
             enhanced,
+            is_enhanced: false,
+            clock: clock.clone(),
             pyramids: job
                 .pyramid_keys(format)
                 .map(|key| Ok((DevicePyramid::new(gpu, format, &stream)?, key)))
@@ -130,7 +136,7 @@ impl CudaSlot {
     }
 
     fn picture(&self) -> &DeviceFrame {
-        self.enhanced.as_ref().unwrap_or(&self.source)
+        self.enhanced.as_ref().filter(|_| self.is_enhanced).unwrap_or(&self.source)
     }
 }
 
@@ -141,7 +147,8 @@ impl Slot for CudaSlot {
     type MatchKernels = planar::CudaKernels;
 
     fn load(&mut self, frame: Frame) -> Result<()> {
-        self.lane = Lane::Upload;
+        (self.lane, self.is_enhanced) = (Lane::Upload, false);
+        self.clock.iter_mut().try_for_each(Clock::adjust)?;
         self.mark(None)?;
         self.input = Some(frame.clone());
         // SAFETY: the frame stays in `input` until `collect` or `drop` has waited for the copy.
@@ -157,7 +164,7 @@ impl Slot for CudaSlot {
         let graphs = self.graphs.as_ref().expect("a job that enhances has graphs");
         // SAFETY: the graph uses this slot's frames and the buffers of the enhancer just passed in.
         unsafe { graphs[*phase].launch(stream) }?;
-        *phase = 1 - *phase;
+        (*phase, self.is_enhanced) = (1 - *phase, true);
         stream.record(free)?;
         let frames = [&self.source].into_iter().chain(&self.enhanced);
         for (meter, frame) in self.meters.iter_mut().flatten().zip(frames) {
@@ -180,7 +187,7 @@ impl Slot for CudaSlot {
 
     fn draw(&mut self, shapes: &[Shape], _: &[u8]) -> Result<()> {
         let painter = self.painter.as_mut().expect("a job that draws has painters");
-        let picture = self.enhanced.as_ref().unwrap_or(&self.source);
+        let picture = self.enhanced.as_ref().filter(|_| self.is_enhanced).unwrap_or(&self.source);
         // SAFETY: the painter holds the ring's atlas, and is next used after `collect`.
         unsafe { painter.queue(&self.streams[Lane::Compute as usize], picture, shapes) }
     }
@@ -189,8 +196,10 @@ impl Slot for CudaSlot {
         let Some(lease) = self.pool.as_ref().map(Pool::lease).transpose()? else { return Ok(()) };
         self.change_lane(Lane::Download)?;
         self.mark(None)?;
-        let (picture, output) =
-            (self.enhanced.as_ref().unwrap_or(&self.source), self.output.insert(lease));
+        let (picture, output) = (
+            self.enhanced.as_ref().filter(|_| self.is_enhanced).unwrap_or(&self.source),
+            self.output.insert(lease),
+        );
         // SAFETY: the buffer stays in `output` until `collect` or `drop` has waited for the copy.
         unsafe { picture.bytes.download(&self.streams[Lane::Download as usize], output.as_mut()) }?;
         self.mark(Some(Stage::Download))
@@ -212,7 +221,8 @@ impl Slot for CudaSlot {
         let mut times = StageTimes::default();
         for (stage, events) in self.marks.drain(..).skip(1).zip(self.events.windows(2)) {
             if let Some(stage) = stage {
-                times.set(stage, events[1].since(&events[0])?);
+                let start = self.clock.as_ref().map(|clock| clock.when(&events[0])).transpose()?;
+                times.set(stage, start, events[1].since(&events[0])?);
             }
         }
         let format = self.source.format;
@@ -226,6 +236,7 @@ impl Slot for CudaSlot {
             histograms: self
                 .meters
                 .as_ref()
+                .filter(|_| self.is_enhanced)
                 .map(|meters| meters.each_ref().map(|meter| *meter.histogram())),
         })
     }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod media_params;
 mod ring;
 mod settings;
 mod slot;
@@ -11,9 +12,9 @@ mod tests;
 mod timing;
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use media_params::{Codecs, InputParams, LiveParams, OutputParams};
 use ring::AnyRing;
 pub use settings::{EngineParams, Settings};
 pub use timing::{Stage, StageTimes};
@@ -53,6 +54,8 @@ struct Job {
     pin: Option<Pin>,
     targets: Arc<[Target]>,
     pictures: bool,
+    /// Whether stages on a GPU are placed on the host's clock.
+    traced: bool,
     slots: usize,
 }
 
@@ -87,30 +90,29 @@ pub struct Engine {
     /// Frames that were finished to make room, and wait to be taken.
     ready: VecDeque<Finished>,
     device: Device,
+    bypassed: bool,
 }
 
 impl Engine {
     /// An engine on the backend that the settings name.
     pub fn new(settings: &Settings) -> Result<Self> {
         settings.validate()?;
-        Self::on(&Device::open(settings.engine.backend)?, settings)
+        Self::on(&settings.engine.open_device()?, settings)
     }
 
     /// An engine on a device that is already open.
     pub fn on(device: &Device, settings: &Settings) -> Result<Self> {
-        Self::with_targets(device, settings, Vec::new())
+        settings.validate()?;
+        Self::with_targets(device, settings, Target::open_all(device, &settings.matching)?.into())
     }
 
-    /// Looks for `targets` beside those that the settings name.
+    /// Looks for `targets` in place of those that the settings name.
     pub(crate) fn with_targets(
         device: &Device,
         settings: &Settings,
-        mut targets: Vec<Target>,
+        targets: Arc<[Target]>,
     ) -> Result<Self> {
         settings.validate()?;
-        for path in &settings.matching.targets {
-            targets.push(Target::open(Path::new(path), device, &settings.matching)?);
-        }
         let slots = match (settings.engine.slots, device.backend()) {
             (0, Backend::Cuda) => 3,
             (0, _) => 2,
@@ -121,11 +123,18 @@ impl Engine {
             settings: settings.clone(),
             mask,
             pin: Pin::open(&settings.overlay.pin)?,
-            targets: targets.into(),
+            targets,
             pictures: true,
+            traced: false,
             slots,
         };
-        Ok(Self { job, ring: None, ready: VecDeque::new(), device: device.clone() })
+        Ok(Self {
+            job,
+            ring: None,
+            ready: VecDeque::new(),
+            device: device.clone(),
+            bypassed: false,
+        })
     }
 
     /// Returns results only, which spares the overlay and the copy back from the GPU. Call it
@@ -134,6 +143,17 @@ impl Engine {
     pub fn without_pictures(mut self) -> Self {
         (self.job.pictures, self.ring) = (false, None);
         self
+    }
+
+    /// Also notes when each stage began. Call it before the first frame.
+    pub(crate) fn traced(mut self) -> Self {
+        (self.job.traced, self.ring) = (true, None);
+        self
+    }
+
+    /// Lets later frames pass enhancement untouched, or ends that.
+    pub(crate) fn bypass_enhancement(&mut self, bypassed: bool) {
+        self.bypassed = bypassed;
     }
 
     /// The device that it runs on.
@@ -166,7 +186,8 @@ impl Engine {
             let oldest = self.on_ring(|ring| ring.take(true))?;
             self.ready.extend(oldest);
         }
-        self.on_ring(|ring| ring.submit(frame, number))
+        let enhance = !self.bypassed;
+        self.on_ring(|ring| ring.submit(frame, number, enhance))
     }
 
     /// Waits for the oldest frame, and for no later one. Returns `None` if all have been taken.

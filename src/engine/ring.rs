@@ -5,7 +5,7 @@
 //! caller's work on later frames.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
@@ -24,7 +24,7 @@ pub(super) trait AnyRing: Send {
     fn in_flight(&self) -> usize;
 
     /// There must be a free slot.
-    fn submit(&mut self, frame: Frame, number: u64) -> Result<()>;
+    fn submit(&mut self, frame: Frame, number: u64, enhance: bool) -> Result<()>;
 
     /// The oldest frame; none if there is none, or if it is not done and `wait` is false.
     fn take(&mut self, wait: bool) -> Result<Option<Finished>>;
@@ -112,10 +112,10 @@ impl<S: Slot> AnyRing for Ring<S> {
         self.in_flight
     }
 
-    fn submit(&mut self, frame: Frame, number: u64) -> Result<()> {
+    fn submit(&mut self, frame: Frame, number: u64, enhance: bool) -> Result<()> {
         let mut slot = self.free.pop().expect("the engine makes room first");
         slot.load(frame)?;
-        if let Some(enhancer) = &mut self.enhancer {
+        if let Some(enhancer) = self.enhancer.as_mut().filter(|_| enhance) {
             slot.enhance(enhancer)?;
         }
         match &mut self.runner {
@@ -154,7 +154,7 @@ impl<S: Slot> AnyRing for Ring<S> {
         self.free.push(slot);
         self.in_flight -= 1;
         if let Some(panel) = &self.panel {
-            panel.lock().unwrap_or_else(PoisonError::into_inner).follow(&outcome.times);
+            crate::locked(panel).follow(&outcome.times);
         }
         let measures = outcome.histograms.map(|both| both.each_ref().map(Measures::of));
         Ok(Some(Finished {
@@ -174,14 +174,12 @@ impl<S: Slot> Worker<S> {
     fn start(mut tail: Tail<S>, slots: usize) -> Result<Self> {
         let (work, inbox) = crossbeam_channel::bounded::<(S, u64)>(slots);
         let (outbox, done) = crossbeam_channel::bounded(slots);
-        let thread = std::thread::Builder::new().name("owlight-track".into()).spawn(move || {
+        let thread = crate::spawn("owlight-track", move || {
             for (mut slot, number) in inbox {
                 // The receiver outlives this thread, and has room for every slot.
                 let _ = outbox.send(Queued { found: tail.run(&mut slot, number), slot, number });
             }
-        });
-        let thread =
-            thread.map_err(|cause| Error::Media(format!("cannot start a thread: {cause}")))?;
+        })?;
         Ok(Self { work: Some(work), done, thread: Some(thread) })
     }
 

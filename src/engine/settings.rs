@@ -1,23 +1,31 @@
 //! All settings, by section, from a TOML file or from `section.key=value`.
 
-use std::io::Read;
 use std::path::Path;
 
-use crate::frame::InputParams;
+use super::{InputParams, LiveParams, OutputParams};
 use crate::lighting::LightingParams;
 use crate::parameter::{Kind, Section, Spec, Value, parameters};
-use crate::{Backend, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams, Result};
-
-const LARGEST_FILE: u64 = 1 << 20;
+use crate::toml_file::{self, normalised};
+use crate::{
+    Backend, Device, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams, Result,
+};
 
 parameters! {
     /// Settings of the engine itself.
     pub struct EngineParams {
         /// The processor to run on.
         backend: Backend = Backend::Auto, Backend::KIND;
+        /// Which of the visible GPUs to run on, counted from 0.
+        gpu: u32 = 0, Kind::Count(0, 63);
         /// Frames in flight: 1 has the least delay, 2 is double buffering, and 3 also overlaps the
         /// download. 0 means 3 on CUDA and 2 on the CPU.
         slots: u32 = 0, Kind::Count(0, 16);
+    }
+}
+
+impl EngineParams {
+    pub(crate) fn open_device(&self) -> Result<Device> {
+        Device::open_numbered(self.backend, self.gpu as usize)
     }
 }
 
@@ -37,6 +45,8 @@ pub struct Settings {
     pub overlay: OverlayParams,
     /// Sections that only the program reads.
     pub(crate) input: InputParams,
+    pub(crate) live: LiveParams,
+    pub(crate) output: OutputParams,
     pub(crate) lighting: LightingParams,
     /// Whether enhancement was switched off in so many words.
     enhance_declined: bool,
@@ -46,46 +56,37 @@ impl Settings {
     /// Reads a TOML file. A stage's section enables it, unless it says `enabled = false`; paths in
     /// the file are relative to its folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let named =
-            |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        read.map_err(|cause| Error::Usage(Error::reading(path, cause).to_string()))?;
-        if bytes.len() as u64 > LARGEST_FILE {
-            return Err(named(&"a settings file may be 1 MiB at most"));
-        }
-        let text = std::str::from_utf8(&bytes)
-            .map_err(|_| named(&"it is not UTF-8 text; save it as UTF-8"))?;
-        Self::from_toml(text.trim_start_matches('\u{feff}'), path.parent().unwrap_or(Path::new("")))
-            .map_err(|cause| named(&cause))
+        let mut settings = Self::default();
+        settings.read_file(path.as_ref()).map(|()| settings)
     }
 
-    fn from_toml(text: &str, folder: &Path) -> Result<Self> {
-        let table: toml::Table = text.parse().map_err(|error| syntax_error(text, &error))?;
-        let mut settings = Self::default();
-        for (section, entries) in &table {
-            let Some(entries) = entries.as_table() else {
-                return Err(settings.unknown(section));
-            };
+    /// Overrides these settings with a file's.
+    pub(crate) fn read_file(&mut self, path: &Path) -> Result<()> {
+        self.read_table(&toml_file::read(path)?, path.parent().unwrap_or(Path::new("")))
+            .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))
+    }
+
+    /// Overrides these settings with a table of sections, whose paths are relative to `folder`.
+    pub(crate) fn read_table(&mut self, table: &toml::Table, folder: &Path) -> Result<()> {
+        for (section, entries) in table {
+            let Some(entries) = entries.as_table() else { return Err(self.unknown(section)) };
             match &*normalised(section) {
-                "enhance" => settings.enhance.enabled = true,
-                "probe" => settings.probe.enabled = true,
+                "enhance" => self.enhance.enabled = true,
+                "probe" => self.probe.enabled = true,
                 name if entries.is_empty()
-                    && !settings.sections().iter().any(|(known, _)| *known == name) =>
+                    && !self.sections().iter().any(|(known, _)| *known == name) =>
                 {
-                    return Err(settings.unknown(section));
+                    return Err(self.unknown(section));
                 }
                 _ => {}
             }
             for (key, value) in entries {
-                settings.assign(&format!("{section}.{key}"), |kind| {
+                self.assign(&format!("{section}.{key}"), |kind| {
                     from_toml_value(kind, value, folder)
                 })?;
             }
         }
-        Ok(settings)
+        Ok(())
     }
 
     /// Sets `section.key` from text, as `--set` does.
@@ -106,7 +107,7 @@ impl Settings {
         self.matching.targets.iter().chain([&self.enhance.mask, &self.overlay.pin]).map(Path::new)
     }
 
-    pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 7] {
+    pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 9] {
         [
             ("engine", &self.engine),
             ("enhance", &self.enhance),
@@ -114,6 +115,8 @@ impl Settings {
             ("match", &self.matching),
             ("overlay", &self.overlay),
             ("input", &self.input),
+            ("live", &self.live),
+            ("output", &self.output),
             ("lighting", &self.lighting),
         ]
     }
@@ -152,6 +155,8 @@ impl Settings {
             "match" => &mut self.matching,
             "overlay" => &mut self.overlay,
             "input" => &mut self.input,
+            "live" => &mut self.live,
+            "output" => &mut self.output,
             "lighting" => &mut self.lighting,
             _ => return Err(self.unknown(key)),
         };
@@ -187,10 +192,6 @@ impl Settings {
     }
 }
 
-fn normalised(key: &str) -> String {
-    key.trim().to_ascii_lowercase().replace('-', "_")
-}
-
 fn from_toml_value(kind: Kind, value: &toml::Value, folder: &Path) -> Result<Value, String> {
     let path = |value: &toml::Value| match value.as_str() {
         Some("") => Ok(String::new()),
@@ -206,19 +207,6 @@ fn from_toml_value(kind: Kind, value: &toml::Value, folder: &Path) -> Result<Val
         (_, toml::Value::String(text)) => kind.parse(text),
         _ => kind.parse(&value.to_string()),
     }
-}
-
-fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
-    let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-    let number = before.matches('\n').count();
-    let line = text.lines().nth(number).unwrap_or_default();
-    let decimal_comma = !line.contains('[')
-        && line.as_bytes().windows(3).any(|three| {
-            three[0].is_ascii_digit() && three[1] == b',' && three[2].is_ascii_digit()
-        });
-    let cause =
-        if decimal_comma { "write a decimal point, not a comma" } else { error.message().trim() };
-    Error::Usage(format!("line {}, `{:.60}`: {cause}", number + 1, line.trim()))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The later stages of a frame, in which the host must wait for the device and decide.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::slot::Slot;
 use super::{Stage, StageTimes};
@@ -46,10 +46,7 @@ impl<S: Slot> Tail<S> {
             slot.mark(Some(Stage::Match))?;
         }
         if let Some(designer) = &mut self.designer {
-            let recent = self
-                .panel
-                .as_ref()
-                .map(|panel| *panel.lock().unwrap_or_else(PoisonError::into_inner));
+            let recent = self.panel.as_ref().map(|panel| *crate::locked(panel));
             let times: Vec<_> = recent
                 .unwrap_or_default()
                 .iter()

@@ -43,7 +43,7 @@ fn results_are_true_and_the_same_for_any_backend_and_slot_count() {
             Engine::with_targets(
                 device,
                 &settings,
-                vec![scene::target(&cpu, &settings.matching).unwrap()],
+                [scene::target(&cpu, &settings.matching).unwrap()].into(),
             )
             .unwrap(),
             &frames,

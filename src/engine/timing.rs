@@ -1,6 +1,6 @@
 //! The stages of a frame's way, and how long each took.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A step on a frame's way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,12 +45,15 @@ impl Stage {
 
 /// One frame's time in each stage that ran.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct StageTimes([Option<Duration>; Stage::ALL.len()]);
+pub struct StageTimes {
+    lengths: [Option<Duration>; Stage::ALL.len()],
+    starts: [Option<Instant>; Stage::ALL.len()],
+}
 
 impl StageTimes {
     /// The time of one stage, if it ran.
     pub fn get(&self, stage: Stage) -> Option<Duration> {
-        self.0[stage as usize]
+        self.lengths[stage as usize]
     }
 
     /// The stages that ran, in order.
@@ -58,14 +61,18 @@ impl StageTimes {
         Stage::ALL.into_iter().filter_map(|stage| Some((stage, self.get(stage)?)))
     }
 
-    pub(crate) fn set(&mut self, stage: Stage, time: Duration) {
-        self.0[stage as usize] = Some(time);
+    pub(crate) fn start(&self, stage: Stage) -> Option<Instant> {
+        self.starts[stage as usize]
+    }
+
+    pub(crate) fn set(&mut self, stage: Stage, start: Option<Instant>, length: Duration) {
+        (self.starts[stage as usize], self.lengths[stage as usize]) = (start, Some(length));
     }
 
     /// A running mean, steady enough to read on a panel.
     pub(super) fn follow(&mut self, latest: &Self) {
         for (stage, time) in latest.iter() {
-            self.set(stage, self.get(stage).map_or(time, |mean| (7 * mean + time) / 8));
+            self.set(stage, None, self.get(stage).map_or(time, |mean| (7 * mean + time) / 8));
         }
     }
 }

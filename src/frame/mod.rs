@@ -2,7 +2,6 @@
 
 mod colour;
 mod format;
-mod input_params;
 mod picture_file;
 mod pixel_format;
 mod plane;
@@ -15,7 +14,6 @@ use std::sync::Arc;
 pub use colour::Matrix;
 pub(crate) use colour::{Coding, Yuv};
 pub use format::{Format, Layout};
-pub(crate) use input_params::InputParams;
 pub(crate) use picture_file::open_picture;
 pub use pixel_format::PixelFormat;
 pub(crate) use pixel_format::{Field, Model, Packing};

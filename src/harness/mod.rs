@@ -25,7 +25,7 @@ pub fn gpu() -> &'static Arc<Gpu> {
             // cudarc's search for `libcuda.so` finds it by that name.
             std::mem::forget(unsafe { libloading::Library::new(path) }.unwrap());
         }
-        Gpu::open().unwrap()
+        Gpu::open(0).unwrap()
     })
 }
 

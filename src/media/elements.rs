@@ -1,5 +1,7 @@
 //! The GStreamer elements that Owlight relies on, and the Debian packages that hold them.
 
+use gst::prelude::*;
+
 use crate::{Error, Result};
 
 /// A job, the elements that can do it in order of preference, and a package with one of them.
@@ -9,6 +11,7 @@ pub(crate) struct Need {
     pub package: &'static str,
 }
 
+const CORE: &str = "libgstreamer1.0-0";
 const BASE: &str = "gstreamer1.0-plugins-base";
 const GOOD: &str = "gstreamer1.0-plugins-good";
 const BAD: &str = "gstreamer1.0-plugins-bad";
@@ -19,14 +22,20 @@ const fn need(job: &'static str, elements: &'static [&'static str], package: &'s
 }
 
 pub(crate) const DECODE_BIN: Need = need("finding decoders", &["decodebin"], BASE);
+pub(crate) const PARSE_BIN: Need = need("finding demuxers", &["parsebin"], BASE);
+pub(crate) const QUEUE: Need = need("queueing frames", &["queue"], CORE);
+pub(crate) const FAKE_SINK: Need = need("ending a track", &["fakesink"], CORE);
+const FILTER: Need = need("choosing formats", &["capsfilter"], CORE);
 pub(crate) const CONVERTER: Need = need("converting pixels", &["videoconvert"], BASE);
 pub(crate) const SCALER: Need = need("scaling to a window", &["videoscale"], BASE);
 pub(crate) const APP_SINK: Need = need("receiving frames", &["appsink"], BASE);
 pub(crate) const APP_SOURCE: Need = need("sending frames", &["appsrc"], BASE);
-pub(crate) const FILE_SOURCE: Need = need("reading files", &["filesrc"], "libgstreamer1.0-0");
-pub(crate) const FILE_SINK: Need = need("writing files", &["filesink"], "libgstreamer1.0-0");
+pub(crate) const FILE_SOURCE: Need = need("reading files", &["filesrc"], CORE);
+pub(crate) const FILE_SINK: Need = need("writing files", &["filesink"], CORE);
 pub(crate) const H264_ENCODER: Need =
     need("encoding H.264", &["x264enc", "openh264enc"], "gstreamer1.0-plugins-ugly");
+pub(crate) const AAC_PARSER: Need = need("passing sound on", &["aacparse"], GOOD);
+pub(crate) const H265_PARSER: Need = need("parsing H.265", &["h265parse"], BAD);
 pub(crate) const H264_PARSER: Need = need("parsing H.264", &["h264parse"], BAD);
 pub(crate) const MP4_MUXER: Need = need("writing MP4", &["mp4mux"], GOOD);
 pub(crate) const MOV_MUXER: Need = need("writing MOV", &["qtmux"], GOOD);
@@ -35,15 +44,30 @@ pub(crate) const TS_MUXER: Need = need("writing MPEG-TS", &["mpegtsmux"], BAD);
 pub(crate) const WINDOW: Need =
     need("showing a window", &["xvimagesink", "waylandsink", "ximagesink"], "gstreamer1.0-x");
 
+pub(crate) const TS_DEMUXER: Need = need("reading MPEG-TS", &["tsdemux"], BAD);
+pub(crate) const JITTER_BUFFER: Need = need("receiving RTP", &["rtpjitterbuffer"], GOOD);
+pub(crate) const TS_DEPAYLOADER: Need = need("MPEG-TS in RTP", &["rtpmp2tdepay"], GOOD);
+pub(crate) const SDP_DEMUXER: Need = need("reading SDP files", &["sdpdemux"], BAD);
+pub(crate) const RTSP_SOURCE: Need = need("receiving RTSP", &["rtspsrc"], GOOD);
+pub(crate) const SRT_SOURCE: Need = need("receiving SRT", &["srtsrc"], BAD);
+pub(crate) const PAYLOADER: Need = need("sending RTP", &["rtph264pay"], GOOD);
+pub(crate) const UDP_SINK: Need = need("sending UDP", &["udpsink"], GOOD);
+pub(crate) const SRT_SINK: Need = need("sending SRT", &["srtsink"], BAD);
+pub(crate) const RTSP_SINK: Need =
+    need("publishing RTSP", &["rtspclientsink"], "gstreamer1.0-rtsp");
+
 /// All needs, in the groups that `owlight doctor` lists.
-pub(crate) const GROUPS: [(&str, &[Need]); 3] = [
-    ("Core", &[DECODE_BIN, CONVERTER, SCALER, APP_SINK, APP_SOURCE, H264_PARSER]),
+pub(crate) const GROUPS: [(&str, &[Need]); 4] = [
+    (
+        "Core",
+        &[PARSE_BIN, DECODE_BIN, CONVERTER, SCALER, APP_SINK, APP_SOURCE, H264_PARSER, AAC_PARSER],
+    ),
     (
         "Decoders",
         &[
             need("reading MP4 and MOV", &["qtdemux"], GOOD),
             need("reading Matroska", &["matroskademux"], GOOD),
-            need("reading MPEG-TS", &["tsdemux"], BAD),
+            TS_DEMUXER,
             need("decoding H.264", &["nvh264dec", "avdec_h264", "openh264dec"], LIBAV),
             need("decoding H.265", &["nvh265dec", "avdec_h265", "libde265dec"], LIBAV),
             need("decoding VP9", &["nvvp9dec", "vp9dec", "avdec_vp9"], GOOD),
@@ -53,10 +77,34 @@ pub(crate) const GROUPS: [(&str, &[Need]); 3] = [
         ],
     ),
     ("Encoders and outputs", &[H264_ENCODER, MP4_MUXER, MOV_MUXER, MKV_MUXER, TS_MUXER, WINDOW]),
+    (
+        "Live",
+        &[JITTER_BUFFER, SDP_DEMUXER, RTSP_SOURCE, SRT_SOURCE, PAYLOADER, SRT_SINK, RTSP_SINK],
+    ),
 ];
 
 pub(crate) fn init() -> Result<()> {
     gst::init().map_err(|cause| Error::Media(format!("GStreamer cannot start: {cause}")))
+}
+
+pub(crate) fn filter(caps: gst::Caps) -> Result<gst::Element> {
+    FILTER.make().inspect(|filter| filter.set_property("caps", caps))
+}
+
+/// An `appsrc` of timed buffers.
+pub(crate) fn source() -> Result<gst_app::AppSrc> {
+    let source: gst_app::AppSrc = APP_SOURCE.make()?.downcast().expect("it is an appsrc");
+    source.set_format(gst::Format::Time);
+    Ok(source)
+}
+
+/// One that stamps buffers as they come, and drops its oldest when it is full.
+pub(crate) fn live_source() -> Result<gst_app::AppSrc> {
+    let source = source()?;
+    source.set_is_live(true);
+    source.set_property("do-timestamp", true);
+    source.set_leaky_type(gst_app::AppLeakyType::Downstream);
+    Ok(source)
 }
 
 impl Need {

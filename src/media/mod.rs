@@ -1,20 +1,33 @@
 //! Sources and sinks of frames. What is public here serves the GStreamer plugin alone.
 
+mod address;
 pub mod buffer;
 mod bus;
 mod convert;
 pub(crate) mod elements;
 pub(crate) mod exr;
+mod gst_cuda;
 pub(crate) mod input;
 mod light;
+mod mailbox;
 pub(crate) mod output;
+mod packet;
 pub(crate) mod pattern;
 pub mod pinned;
+mod setup;
+mod timeline;
 mod y4m;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+pub(crate) use address::Address;
+pub(crate) use convert::fit;
+pub(crate) use mailbox::Next;
+pub(crate) use packet::Packet;
+pub(crate) use setup::Setup;
 
 use crate::Frame;
 use crate::frame::{Radiance, Transfer};
@@ -43,9 +56,9 @@ pub(crate) struct Stamp {
     /// The source's description, for the colour tags that the engine has no use for.
     pub tags: Option<gst_video::VideoInfo>,
     pub plate: Plate,
-    /// When decoding began, and how long it took.
+    /// When a live frame was complete; otherwise when decoding began.
     pub arrival: Instant,
-    pub decoding: Duration,
+    pub decoding: Range<Instant>,
 }
 
 #[derive(Clone)]
@@ -74,7 +87,7 @@ impl Picture {
                 tags: None,
                 plate: Plate::default(),
                 arrival,
-                decoding: arrival.elapsed(),
+                decoding: arrival..Instant::now(),
             },
         }
     }

@@ -7,6 +7,7 @@ mod font;
 mod layout;
 mod pin;
 mod shape;
+mod slate;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ pub(crate) use cuda::Cuda;
 pub(crate) use layout::Designer;
 pub(crate) use pin::Pin;
 pub(crate) use shape::Shape;
+pub(crate) use slate::no_signal;
 
 use crate::parameter::{Kind, parameters};
 

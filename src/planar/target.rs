@@ -41,6 +41,11 @@ pub(super) enum Memory {
 }
 
 impl Target {
+    /// Those that the settings name.
+    pub fn open_all(device: &Device, params: &MatchParams) -> Result<Vec<Self>> {
+        params.targets.iter().map(|path| Self::open(Path::new(path), device, params)).collect()
+    }
+
     /// Reads a model, or a picture which it then studies. They are told apart by their content.
     pub fn open(path: &Path, device: &Device, params: &MatchParams) -> Result<Self> {
         let (name, simd) =

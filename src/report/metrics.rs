@@ -63,10 +63,13 @@ impl Metrics {
             backend: device.backend().to_string(),
             device: device.name(),
             fps: (self.frames_out as f64 / elapsed.as_secs_f64().max(1e-9) * 100.0).round() / 100.0,
-            frames: Frames {
-                r#in: self.frames_in,
-                out: self.frames_out,
-                dropped: self.frames_in - self.frames_out,
+            counts: Counts {
+                frames: Frames {
+                    r#in: self.frames_in,
+                    out: self.frames_out,
+                    dropped: self.frames_in - self.frames_out,
+                },
+                ..Counts::default()
             },
             stages: self
                 .stages
@@ -87,11 +90,31 @@ pub(crate) struct Percentiles {
     pub max_ms: f64,
 }
 
-#[derive(Serialize)]
-struct Frames {
-    r#in: u64,
-    out: u64,
-    dropped: u64,
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Frames {
+    pub r#in: u64,
+    pub out: u64,
+    pub dropped: u64,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct OutputState {
+    pub name: String,
+    /// Frames that it was too slow for.
+    pub dropped: u64,
+    pub failed: bool,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Counts {
+    pub frames: Frames,
+    /// Of a live source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconnects: Option<u64>,
+    #[serde(skip)]
+    pub attempts: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputState>,
 }
 
 #[derive(Serialize)]
@@ -106,12 +129,19 @@ pub(crate) struct Summary {
     backend: String,
     device: String,
     pub fps: f64,
-    frames: Frames,
+    #[serde(flatten)]
+    counts: Counts,
     #[serde(serialize_with = "by_name")]
     pub stages: BTreeMap<Stage, Percentiles>,
     pub latency: Percentiles,
     #[serde(skip_serializing_if = "Option::is_none")]
     measures: Option<Comparison>,
+}
+
+impl Summary {
+    pub fn with(self, counts: Counts) -> Self {
+        Self { counts, ..self }
+    }
 }
 
 fn by_name<S: Serializer>(
@@ -140,11 +170,12 @@ impl fmt::Display for Summary {
                 )?;
             }
         }
-        let (count, plural) = (self.frames.out, if self.frames.out == 1 { "" } else { "s" });
-        write!(
-            out,
-            "{count} frame{plural} at {:.1} a second, {} dropped",
-            self.fps, self.frames.dropped
-        )
+        let Counts { frames: Frames { out: count, dropped, .. }, outputs, .. } = &self.counts;
+        for OutputState { name, dropped, .. } in outputs.iter().filter(|output| output.dropped > 0)
+        {
+            writeln!(out, "{name} was too slow for {dropped} frames")?;
+        }
+        let plural = if *count == 1 { "" } else { "s" };
+        write!(out, "{count} frame{plural} at {:.1} a second, {dropped} dropped", self.fps)
     }
 }

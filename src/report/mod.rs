@@ -1,8 +1,12 @@
-//! What a run tells: results for each frame, metrics at its end, and exports of the results.
+//! What a run tells: results for each frame, metrics and a trace, and exports of the results.
 
 pub(crate) mod export;
 mod metrics;
 mod results;
+mod spool;
+mod trace;
 
-pub(crate) use metrics::{Metrics, Summary};
+pub(crate) use metrics::{Counts, Frames, Metrics, OutputState, Summary};
 pub(crate) use results::{Moment, ResultsFile};
+pub(crate) use spool::Spool;
+pub(crate) use trace::{Rows, Trace};

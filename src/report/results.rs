@@ -90,4 +90,8 @@ impl ResultsFile {
         self.line.push(b'\n');
         self.file.write_all(&self.line).map_err(|cause| Error::writing(&self.path, cause))
     }
+
+    pub fn close(mut self) -> Result<()> {
+        self.file.flush().map_err(|cause| Error::writing(&self.path, cause))
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::standin;
 use crate::workshop::{Workshop, fail, number, succeed};
 
-fn on_standin(shop: &Workshop, arguments: &str) -> Command {
+pub fn on_standin(shop: &Workshop, arguments: &str) -> Command {
     let mut command = shop.command(arguments);
     command
         .env("LD_LIBRARY_PATH", standin::folder())

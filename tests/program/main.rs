@@ -5,6 +5,7 @@ mod cuda;
 mod errors;
 mod exports;
 mod footage;
+mod live;
 mod media;
 mod plates;
 mod settings;

@@ -208,8 +208,12 @@ void standin::register_kernel(const std::string& name, Binder binder) {
 CALL cuInit(unsigned) {
     return OK;
 }
-CALL cuDeviceGet(int* device, int) {
-    return *device = 0, OK;
+// One, unless more are asked for. They differ only in their names.
+CALL cuDeviceGetCount(int* count) {
+    return *count = std::abs(int(limit("STANDIN_GPUS"))), OK;
+}
+CALL cuDeviceGet(int* device, int number) {
+    return *device = number, OK;
 }
 CALL cuCtxGetDevice(int* device) {
     return *device = 0, OK;
@@ -233,8 +237,8 @@ CALL cuModuleUnload(void*) {
     return OK;
 }
 
-CALL cuDeviceGetName(char* name, int size, int) {
-    return std::snprintf(name, size, "Stand-in GPU"), OK;
+CALL cuDeviceGetName(char* name, int size, int device) {
+    return std::snprintf(name, size, "Stand-in GPU %d", device), OK;
 }
 
 CALL cuDeviceGetAttribute(int* value, int attribute, int) {

@@ -1,5 +1,6 @@
 //! The CUDA device and its modules. The driver is loaded at run time, so none is needed to build.
 
+mod clock;
 mod graph;
 mod memory;
 mod picture;
@@ -8,6 +9,7 @@ mod stream;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use clock::Clock;
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 pub(crate) use graph::{Graph, GraphBuilder};
@@ -77,10 +79,20 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    /// The primary context of the first visible device.
-    pub fn open() -> Result<Arc<Self>> {
+    /// How many devices are visible.
+    pub fn count() -> Result<usize> {
         require_driver()?;
-        Self::new(CudaContext::new(0)?)
+        Ok(CudaContext::device_count()? as usize)
+    }
+
+    /// The primary context of a visible device.
+    pub fn open(number: usize) -> Result<Arc<Self>> {
+        match Self::count()? {
+            count if (1..=number).contains(&count) => Err(Error::Gpu(format!(
+                "there is no GPU {number}; the NVIDIA driver sees {count}, numbered from 0"
+            ))),
+            _ => Self::new(CudaContext::new(number)?),
+        }
     }
 
     /// # Safety
@@ -117,7 +129,10 @@ impl Gpu {
         &self.name
     }
 
-    #[cfg(test)]
+    pub fn number(&self) -> usize {
+        self.context.ordinal()
+    }
+
     pub fn raw_context(&self) -> sys::CUcontext {
         self.context.cu_ctx()
     }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde::Serialize;
 
-use super::options::{SettingFlags, announce};
-use super::print;
+use super::options::{SettingFlags, backend_line};
+use super::{print, tell};
 use crate::report::{Metrics, Summary};
 use crate::scene::{self, Scene, Size};
 use crate::{Backend, Device, Engine, EnhanceMode, Error, Frame, Result, Settings, Stage};
@@ -73,8 +73,8 @@ impl Bench {
         let settings = self.settings.resolve(|_| {})?;
         let duration = Duration::try_from_secs_f64(self.seconds)
             .map_err(|_| Error::Usage("--seconds: expected a number from 0 up".into()))?;
-        let device = Device::open(settings.engine.backend)?;
-        announce(&device);
+        let device = settings.engine.open_device()?;
+        tell(backend_line(&device));
         if self.papers {
             return papers::time(&device, duration, self.json);
         }

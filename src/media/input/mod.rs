@@ -1,11 +1,11 @@
 //! Sources. Each decodes on a thread of its own, a few frames ahead of the engine.
 
-mod decoder;
 #[cfg(feature = "film")]
 mod film;
-
+mod intake;
+pub(crate) mod live;
 mod sequence;
-mod timeline;
+mod video;
 mod y4m;
 
 use std::fs::File;
@@ -16,18 +16,27 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
+use self::live::Live;
+use self::video::Video;
 use super::pattern::Pattern;
-use super::{Picture, exr};
-use crate::frame::{InputParams, Primaries, Transfer};
-use crate::{Device, Error, Frame, Result};
+use super::{Address, Next, Picture, Setup, exr};
+use crate::engine::InputParams;
+use crate::frame::{Primaries, Transfer};
+use crate::{Error, Frame, Result, secrets};
 
 /// Frames that may wait between a source and the engine.
 const READ_AHEAD: usize = 2;
 
-pub(crate) enum Next {
-    Picture(Box<Picture>),
-    NotYet,
-    End,
+/// How a live source is doing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reception {
+    /// Since the last picture, or since the start.
+    pub silence: Duration,
+    pub is_lost: bool,
+    pub dropped: u64,
+    pub attempts: u64,
+    /// How often the picture has come back.
+    pub reconnects: u64,
 }
 
 pub(crate) trait Source {
@@ -38,6 +47,11 @@ pub(crate) trait Source {
 
     fn is_still(&self) -> bool {
         false
+    }
+
+    /// Nothing unless it is live.
+    fn reception(&self) -> Option<Reception> {
+        None
     }
 
     /// What the user should know of the source.
@@ -58,33 +72,84 @@ pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
     )
 }
 
-/// Opens a video, a still or a sequence. A file's kind is told by its content and not by its name.
-pub(crate) fn open(path: &Path, device: &Device, params: &InputParams) -> Result<Box<dyn Source>> {
-    let described = |source: Box<dyn Source>, timecode| {
-        Ok(Box::new(Described { source, params: params.clone(), timecode }) as _)
+/// Opens any input. A file goes before a stream of the same name.
+pub(crate) fn open(name: &Path, setup: &Setup) -> Result<Box<dyn Source>> {
+    let stream = name.to_str().filter(|_| !name.exists()).and_then(|name| open_stream(name, setup));
+    let (source, timecode) = match stream {
+        Some(source) => (source?, None),
+        None => open_file(name, setup)?,
     };
+    Ok(Box::new(Described { source, params: setup.input.clone(), timecode }))
+}
+
+fn live(name: &str, link: impl live::Link, setup: &Setup) -> Result<Box<dyn Source>> {
+    Ok(Box::new(Live::open(secrets::hidden(name), link, setup)?))
+}
+
+/// Nothing if the name is a file's.
+fn open_stream(name: &str, setup: &Setup) -> Option<Result<Box<dyn Source>>> {
+    if let Some(description) = name.strip_prefix("gst:") {
+        return Some(open_pipeline(name, live::Custom::new(description), setup));
+    }
+    if let Some(request) = name.strip_prefix("camera:") {
+        #[cfg(feature = "camera")]
+        return Some(live::camera::Capture::new(request).and_then(|link| live(name, link, setup)));
+        #[cfg(not(feature = "camera"))]
+        return Some(Err(Error::Usage(format!(
+            "camera:{request} needs an Owlight that is built with the camera feature"
+        ))));
+    }
+    Some(Address::parse(name)?.and_then(|address| match &*address.scheme {
+        "udp" => live(name, live::Udp::bind(&address)?, setup),
+        "srt" => live(name, address.check_passphrase().map(|()| live::Srt(address))?, setup),
+        _ if address.is_rtsp() => live(name, live::Rtsp::new(address), setup),
+        _ => {
+            Err(address.refusal(
+                "an input's URL is udp://, rtsp:// or srt://; gst:PIPELINE reads any other",
+            ))
+        }
+    }))
+}
+
+fn open_pipeline(name: &str, pipeline: live::Custom, setup: &Setup) -> Result<Box<dyn Source>> {
+    let shown = PathBuf::from(secrets::hidden(name));
+    if pipeline.is_live(&shown)? {
+        return live(name, pipeline, setup);
+    }
+    Ok(Box::new(Video::open(&shown, Box::new(move || pipeline.build()), setup)?))
+}
+
+/// A source, and the timecode that its container states.
+type Opened = (Box<dyn Source>, Option<Arc<str>>);
+
+/// A video, a still or a sequence. A file's kind is told by its content.
+fn open_file(path: &Path, setup: &Setup) -> Result<Opened> {
+    let (device, params) = (&setup.device, &setup.input);
     if let Some(pattern) = pattern_of(path) {
-        return described(Box::new(sequence::open(path, &pattern, params)?), None);
+        return Ok((Box::new(sequence::open(path, &pattern, params)?), None));
     }
     let file = peek(path)?;
     let start = file.buffer();
     let is_motion_jpeg = matches!(&*super::extension(path), "mjpg" | "mjpeg");
     let is_picture = image::guess_format(start).is_ok_and(|format| format.reading_enabled());
     if is_picture && !is_motion_jpeg || start.starts_with(&exr::MAGIC) || is_dpx(start) {
-        return described(Box::new(Still(Some(read_still(path, params.transfer)?))), None);
+        return Ok((Box::new(Still(Some(read_still(path, params.transfer)?))), None));
     }
     if start.starts_with(super::y4m::MAGIC.as_bytes()) {
-        return described(Box::new(y4m::open(path, file, device)?), None);
+        return Ok((Box::new(y4m::open(path, file, device)?), None));
+    }
+    if start.starts_with(b"v=0") {
+        return Ok((live(&path.to_string_lossy(), live::Sdp::new(path)?, setup)?, None));
     }
     #[cfg(feature = "film")]
     if let Some(movie) = film::Movie::open(path, start) {
         let timecode = movie.timecode.clone();
-        return match movie.decode(path) {
-            Some(source) => described(Box::new(source?), timecode),
-            None => described(Box::new(decoder::Decoder::open(path, device)?), timecode),
+        return match movie.decode(path, setup.output.passthrough) {
+            Some(source) => Ok((Box::new(source?), timecode)),
+            None => Ok((Box::new(Video::file(path, setup)?), timecode)),
         };
     }
-    described(Box::new(decoder::Decoder::open(path, device)?), None)
+    Ok((Box::new(Video::file(path, setup)?), None))
 }
 
 /// Opens a file, with its first bytes in the buffer.
@@ -168,6 +233,10 @@ impl Source for Described {
         self.source.is_still()
     }
 
+    fn reception(&self) -> Option<Reception> {
+        self.source.reception()
+    }
+
     fn warning(&self) -> Option<&str> {
         self.source.warning()
     }
@@ -191,7 +260,7 @@ impl Source for Still {
 
 /// A source whose pictures come from an iterator.
 pub(crate) struct Producer {
-    pictures: Receiver<Result<Picture>>,
+    items: Receiver<Result<Next>>,
     length: Option<u64>,
     warning: Option<String>,
 }
@@ -199,18 +268,25 @@ pub(crate) struct Producer {
 impl Producer {
     pub fn start(
         length: Option<u64>,
-        mut pictures: impl Iterator<Item = Result<Picture>> + Send + 'static,
+        pictures: impl Iterator<Item = Result<Picture>> + Send + 'static,
+    ) -> Self {
+        Self::with_packets(length, pictures.map(|picture| Ok(Next::Picture(picture?.into()))))
+    }
+
+    fn with_packets(
+        length: Option<u64>,
+        mut items: impl Iterator<Item = Result<Next>> + Send + 'static,
     ) -> Self {
         let (sender, receiver) = crossbeam_channel::bounded(READ_AHEAD);
-        std::thread::spawn(move || pictures.all(|picture| sender.send(picture).is_ok()));
-        Self { pictures: receiver, length, warning: None }
+        std::thread::spawn(move || items.all(|item| sender.send(item).is_ok()));
+        Self { items: receiver, length, warning: None }
     }
 }
 
 impl Source for Producer {
     fn next(&mut self, patience: Duration) -> Result<Next> {
-        match self.pictures.recv_timeout(patience) {
-            Ok(picture) => Ok(Next::Picture(picture?.into())),
+        match self.items.recv_timeout(patience) {
+            Ok(item) => item,
             Err(RecvTimeoutError::Timeout) => Ok(Next::NotYet),
             Err(RecvTimeoutError::Disconnected) => Ok(Next::End),
         }

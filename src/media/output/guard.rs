@@ -14,7 +14,7 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
-    pub fn new(inputs: Vec<PathBuf>) -> Self {
+    pub fn new(inputs: impl IntoIterator<Item = PathBuf>) -> Self {
         let inputs = inputs.into_iter().filter_map(|path| Some((identity(&path)?, path))).collect();
         Self { inputs, claimed: Vec::new() }
     }

@@ -1,91 +1,61 @@
 //! Sinks. Each runs on a thread of its own, and touches no file before its first picture.
+//!
+//! A file's frames wait for a slow sink, so that none is lost. A live source's do not, and neither
+//! do those bound for a network: that sink drops its oldest, and the others go on.
 
+mod carrier;
+mod custom;
+mod destination;
+mod encoder;
+mod feeder;
 mod guard;
+mod network;
+mod recording;
 mod series;
+mod slates;
 pub(crate) mod still;
-mod stream;
+mod window;
 mod y4m;
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+pub(crate) use destination::Destination;
 pub(crate) use guard::Guard;
 pub(crate) use series::Series;
+pub(crate) use slates::Slates;
+use window::Controls;
 
-use super::{Picture, elements, extension};
+use super::mailbox::{Mailbox, Next, WhenFull};
+use super::{Packet, Picture, Setup};
+use crate::report::OutputState;
 use crate::{Error, Result};
 
-/// Pictures that may wait for each sink.
-const WRITE_BEHIND: usize = 3;
+/// How long a live run waits at its end for an output that has stuck.
+const CLOSING: Duration = Duration::from_secs(5);
 
 trait Sink: Send {
-    /// Returns false when the viewer has closed it, which ends the run without an error.
-    fn write(&mut self, picture: &Picture) -> Result<bool>;
+    fn write(&mut self, picture: &Picture) -> Result<()>;
 
-    fn close(self: Box<Self>) -> Result<()> {
+    /// Takes the input's sound, KLV or compressed video, if it has a use for them.
+    fn carry(&mut self, _: Packet) -> Result<()> {
         Ok(())
     }
-}
 
-/// Where `-o` sends pictures.
-#[derive(Debug, Clone)]
-pub(crate) enum Destination {
-    Null,
-    /// `linger` keeps the last picture up until the window is closed.
-    Display {
-        linger: bool,
-    },
-    Y4m(PathBuf),
-    Video(PathBuf),
-    Stills(Series),
-}
-
-impl Destination {
-    pub fn parse(path: &Path) -> Result<Self> {
-        Ok(match (path.to_str(), &*extension(path)) {
-            (Some("null"), _) => Self::Null,
-            (Some("display"), _) => Self::Display { linger: false },
-            (Some("-"), _) | (_, "y4m") => Self::Y4m(path.to_owned()),
-            (_, "mp4" | "mkv" | "mov" | "ts") => Self::Video(path.to_owned()),
-            _ if still::can_write(path) => Self::Stills(Series::parse(path)),
-            _ => {
-                return Err(Error::Usage(format!(
-                    "cannot tell what kind of output {} is; end it in .mp4, .mkv, .mov, .ts, .y4m, \
-                     .png, .jpg, .tif, .bmp or .webp, or say display or null",
-                    path.display()
-                )));
-            }
-        })
+    /// Nothing has come for a while.
+    fn rest(&mut self) -> Result<()> {
+        Ok(())
     }
 
-    pub fn check(&self, guard: &mut Guard) -> Result<()> {
-        match self {
-            Self::Null | Self::Display { .. } => Ok(()),
-            Self::Y4m(path) | Self::Video(path) => guard.claim(path),
-            Self::Stills(series) => series.check(guard),
-        }
-    }
-
-    fn sink(&self) -> Result<Option<Box<dyn Sink>>> {
-        Ok(Some(match self.clone() {
-            Self::Null => return Ok(None),
-            Self::Display { linger } => Box::new(stream::Stream::window(linger)?),
-            Self::Y4m(path) => Box::new(y4m::Writer::new(path)),
-            Self::Video(path) => {
-                let muxer = match &*extension(&path) {
-                    "mp4" => elements::MP4_MUXER,
-                    "mov" => elements::MOV_MUXER,
-                    "mkv" => elements::MKV_MUXER,
-                    _ => elements::TS_MUXER,
-                };
-                Box::new(stream::Stream::file(&path, &muxer)?)
-            }
-            Self::Stills(series) => Box::new(series),
-        }))
+    /// `is_whole` says that the input was read to its end, so that sound may outlast the pictures.
+    fn close(self: Box<Self>, _is_whole: bool) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -94,52 +64,224 @@ pub(crate) fn create(path: &Path) -> io::Result<Box<dyn Write + Send>> {
     Ok(if path == Path::new("-") { Box::new(io::stdout()) } else { Box::new(File::create(path)?) })
 }
 
-/// All of a run's sinks. A file that is slower than the engine holds it back, and loses nothing.
+/// Which multiple of `interval` a time falls in. A frame that is due at a boundary is past it, though
+/// its time was rounded.
+fn period(time: Duration, interval: Duration) -> u128 {
+    (time.as_nanos() + 100_000) / interval.as_nanos()
+}
+
+/// When one output worked on one frame.
+pub(crate) struct Writing {
+    pub output: usize,
+    pub frame: u64,
+    pub span: Range<Instant>,
+}
+
+struct Worker {
+    destination: Destination,
+    mailbox: Arc<Mailbox>,
+    ending: Sender<bool>,
+    thread: Option<JoinHandle<Result<()>>>,
+    failure: Option<Error>,
+}
+
+/// All of a run's sinks.
 pub(crate) struct Outputs {
-    queues: Vec<Sender<Picture>>,
-    threads: Vec<JoinHandle<Result<()>>>,
-    /// How long each write took.
-    pub write_times: Receiver<Duration>,
+    workers: Vec<Worker>,
+    setup: Setup,
+    is_live: bool,
+    /// When a file's time zero is due on the network.
+    schedule: Option<Instant>,
+    has_begun: bool,
+    pub controls: Arc<Controls>,
+    pub writings: Receiver<Writing>,
 }
 
 impl Outputs {
-    pub fn open(destinations: &[Destination]) -> Result<Self> {
-        let (times, write_times) = crossbeam_channel::unbounded();
-        let (mut queues, mut threads) = (Vec::new(), Vec::new());
+    pub fn open(destinations: &[Destination], setup: &Setup, is_live: bool) -> Result<Self> {
+        let ((report, writings), controls) = (crossbeam_channel::unbounded(), Arc::default());
+        let mut outputs = Self {
+            workers: Vec::new(),
+            setup: setup.clone(),
+            is_live,
+            schedule: None,
+            has_begun: false,
+            controls,
+            writings,
+        };
         for destination in destinations {
-            let Some(mut sink) = destination.sink()? else { continue };
+            let Some(sink) = destination.sink(setup, is_live, &outputs.controls)? else { continue };
+            let mailbox = match destination {
+                Destination::Display { .. } if is_live => Mailbox::new(1, WhenFull::DropOldest),
+                Destination::Network(_) => Mailbox::new(3, WhenFull::DropOldest),
+                Destination::Pipeline(_) if is_live => Mailbox::new(3, WhenFull::DropOldest),
+                // Delay does a file no harm, and a disk may stall.
+                _ if is_live => Mailbox::new(30, WhenFull::DropOldest),
+                _ => Mailbox::new(3, WhenFull::Wait),
+            };
             // A window waits for each picture's time, which is not work.
-            let times =
-                (!matches!(destination, Destination::Display { .. })).then(|| times.clone());
-            let (queue, pictures) = crossbeam_channel::bounded::<Picture>(WRITE_BEHIND);
-            queues.push(queue);
-            threads.push(std::thread::spawn(move || {
-                for picture in pictures {
-                    let start = Instant::now();
-                    if !sink.write(&picture)? {
-                        return Ok(());
-                    }
-                    let _ = times.as_ref().map(|times| times.send(start.elapsed()));
-                }
-                sink.close()
-            }));
+            let is_timed =
+                destination.needs_pictures() && !matches!(destination, Destination::Display { .. });
+            let (report, output) = (is_timed.then(|| report.clone()), outputs.workers.len());
+            let (inbox, (ending, ended)) = (mailbox.clone(), crossbeam_channel::bounded(1));
+            let thread = crate::spawn("owlight-output", move || {
+                let timed = |frame, span| {
+                    _ = report.as_ref().map(|report| report.send(Writing { output, frame, span }))
+                };
+                let outcome = crate::guarded(|| work(sink, &inbox, &ended, timed));
+                inbox.close();
+                outcome
+            })?;
+            let destination = destination.clone();
+            outputs.workers.push(Worker {
+                destination,
+                mailbox,
+                ending,
+                thread: Some(thread),
+                failure: None,
+            });
         }
-        Ok(Self { queues, threads, write_times })
+        Ok(outputs)
     }
 
-    /// Returns false once any sink has stopped; `close` then says why.
-    pub fn write(&self, picture: &Picture) -> bool {
-        self.queues.iter().filter(|queue| queue.send(picture.clone()).is_err()).count() == 0
+    pub fn write(&mut self, picture: &Picture) {
+        if !self.is_live
+            && self
+                .workers
+                .iter()
+                .any(|worker| matches!(worker.destination, Destination::Network(_)))
+        {
+            self.await_time_of(picture);
+        }
+        self.has_begun = true;
+        self.workers.iter().for_each(|worker| _ = worker.mailbox.put_picture(picture.clone()));
+    }
+
+    /// A file goes onto a network at its own speed. Time that was lost is not made up in a burst.
+    fn await_time_of(&mut self, picture: &Picture) {
+        let (now, pts) = (Instant::now(), picture.stamp.pts);
+        let near = |due: Instant| {
+            now.saturating_duration_since(due).as_millis() < 100 && (due - now).as_secs() < 5
+        };
+        match self.schedule.map(|zero| zero + pts).filter(|&due| near(due)) {
+            Some(due) => std::thread::sleep(due - now),
+            None => self.schedule = now.checked_sub(pts),
+        }
+    }
+
+    pub fn carry(&self, packet: &Packet) {
+        let wanted = self.workers.iter().filter(|worker| {
+            matches!(
+                worker.destination,
+                Destination::Video(_) | Destination::Bitstream(_) | Destination::Network(_)
+            )
+        });
+        wanted.for_each(|worker| worker.mailbox.put_packet(packet.clone()));
+    }
+
+    pub fn any_works(&self) -> bool {
+        self.workers.iter().any(|worker| worker.failure.is_none())
+    }
+
+    /// Those that someone may be watching. Streams start only with a real picture, whose format is
+    /// the one that their receivers should settle on.
+    fn watched(&self) -> impl Iterator<Item = &Worker> {
+        self.workers.iter().filter(|worker| match worker.destination {
+            Destination::Display { .. } => true,
+            Destination::Network(_) | Destination::Pipeline(_) => self.has_begun,
+            _ => false,
+        })
+    }
+
+    pub fn are_watched(&self) -> bool {
+        self.watched().next().is_some()
+    }
+
+    pub fn show(&self, slate: &Picture) {
+        self.watched().for_each(|worker| _ = worker.mailbox.put_picture(slate.clone()));
+    }
+
+    /// Notes the outputs that have failed, and returns whether there are some and all have. A
+    /// failure is told at once if the run outlives it.
+    pub fn have_all_failed(&mut self, run_has_other_uses: bool) -> bool {
+        let mut fresh = Vec::new();
+        for worker in self.workers.iter_mut().filter(|worker| worker.mailbox.is_closed()) {
+            fresh.extend(worker.join().err());
+        }
+        let all = !run_has_other_uses && !self.workers.is_empty() && !self.any_works();
+        if !all {
+            fresh.iter().for_each(|failure| {
+                self.setup.say(format_args!("warning: {failure}; the rest goes on"))
+            });
+        }
+        all
+    }
+
+    pub fn states(&self) -> Vec<OutputState> {
+        let state = |worker: &Worker| OutputState {
+            name: worker.destination.to_string(),
+            dropped: worker.mailbox.dropped(),
+            failed: worker.failure.is_some(),
+        };
+        self.workers.iter().map(state).collect()
     }
 
     /// Finishes every sink, and returns the first failure.
-    pub fn close(&mut self) -> Result<()> {
-        self.queues.clear();
-        let crashed = |_| {
-            Err(Error::Media("an output stopped unexpectedly; please report this as a bug".into()))
-        };
-        let endings: Vec<_> =
-            self.threads.drain(..).map(|thread| thread.join().unwrap_or_else(crashed)).collect();
-        endings.into_iter().collect()
+    pub fn close(&mut self, is_whole: bool) -> Result<()> {
+        for worker in &self.workers {
+            let _ = worker.ending.try_send(is_whole);
+            worker.mailbox.close();
+        }
+        let deadline = Instant::now() + CLOSING;
+        for worker in &mut self.workers {
+            let may_stick = self.is_live || matches!(worker.destination, Destination::Network(_));
+            let left = deadline.saturating_duration_since(Instant::now());
+            if worker
+                .thread
+                .take_if(|thread| may_stick && !crate::finishes_within(thread, left))
+                .is_some()
+            {
+                worker.failure = Some(Error::Media(format!(
+                    "{} takes no more, and is left unfinished",
+                    worker.destination
+                )));
+            }
+            let _ = worker.join();
+        }
+        self.workers.iter().find_map(|worker| worker.failure.clone()).map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Outputs {
+    fn drop(&mut self) {
+        self.workers.iter().for_each(|worker| worker.mailbox.close());
+    }
+}
+
+impl Worker {
+    /// Its failure, the first time that it is asked.
+    fn join(&mut self) -> Result<()> {
+        let outcome = self.thread.take().and_then(|thread| thread.join().ok()).unwrap_or(Ok(()));
+        outcome.inspect_err(|failure| self.failure = Some(failure.clone()))
+    }
+}
+
+fn work(
+    mut sink: Box<dyn Sink>,
+    inbox: &Mailbox,
+    ended: &Receiver<bool>,
+    timed: impl Fn(u64, Range<Instant>),
+) -> Result<()> {
+    loop {
+        match inbox.take(Duration::from_millis(300)) {
+            Next::Picture(picture) => {
+                let start = Instant::now();
+                sink.write(&picture)?;
+                timed(picture.stamp.number, start..Instant::now());
+            }
+            Next::Packet(packet) => sink.carry(packet)?,
+            Next::NotYet => sink.rest()?,
+            Next::End => return sink.close(ended.try_recv().unwrap_or(false)),
+        }
     }
 }

@@ -15,8 +15,8 @@ use crate::{Error, Frame, PixelFormat, Result};
 const JPEG_QUALITY: u8 = 95;
 
 impl Sink for Series {
-    fn write(&mut self, picture: &Picture) -> Result<bool> {
-        save(&picture.frame, &self.path(picture.stamp.number)).map(|()| true)
+    fn write(&mut self, picture: &Picture) -> Result<()> {
+        save(&picture.frame, &self.path(picture.stamp.number))
     }
 }
 

@@ -20,7 +20,7 @@ impl Writer {
 }
 
 impl Sink for Writer {
-    fn write(&mut self, picture: &Picture) -> Result<bool> {
+    fn write(&mut self, picture: &Picture) -> Result<()> {
         let (source, failed) = (picture.frame.format(), |cause| Error::writing(&self.path, cause));
         let frame = match y4m::holds(source.pixels) {
             true => picture.frame.clone(),
@@ -52,6 +52,6 @@ impl Sink for Writer {
                 .try_for_each(|y| file.write_all(view.row(plane, y)))
                 .map_err(failed)?;
         }
-        file.flush().map(|()| true).map_err(failed)
+        file.flush().map_err(failed)
     }
 }

@@ -1,5 +1,7 @@
 //! DPX, ProRes and DNxHR at their full depth, and timecode, through FFmpeg's libraries.
 
+mod sound;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +12,7 @@ use ffmpeg_next as ffmpeg;
 
 use super::{Producer, fraction};
 use crate::frame::{Primaries, Transfer};
-use crate::media::Picture;
+use crate::media::{Next, Picture};
 use crate::{Error, Format, Frame, Layout, Matrix, PixelFormat, Result};
 
 fn start() {
@@ -92,7 +94,7 @@ impl Movie {
     }
 
     /// Its pictures, if they are ProRes or DNxHR.
-    pub fn decode(mut self, path: &Path) -> Option<Result<Producer>> {
+    pub fn decode(mut self, path: &Path, with_sound: bool) -> Option<Result<Producer>> {
         let stream = self.input.streams().best(ffmpeg::media::Type::Video)?;
         if !matches!(stream.parameters().id(), codec::Id::PRORES | codec::Id::DNXHD) {
             return None;
@@ -120,7 +122,12 @@ impl Movie {
         let (space, primaries) = (decoder.color_space(), decoder.color_primaries());
         // Both codecs store each picture alone, so each packet yields one at once.
         let path = path.to_owned();
-        let mut next = move |number: u64| {
+        let origin = first_tick as f64 * tick;
+        let sounds = if with_sound { sound::tracks(&self.input, origin) } else { Vec::new() };
+        let announcements: Vec<_> =
+            sounds.iter().map(|sound| Ok(Next::Packet(sound.announcement()))).collect();
+        let mut number = 0;
+        let mut next = move || {
             let (arrival, mut decoded) = (Instant::now(), frame::Video::empty());
             let damaged = |cause| {
                 Error::reading(&path, format!("frame {number} is damaged or cut short ({cause})"))
@@ -131,7 +138,11 @@ impl Movie {
                     Err(ffmpeg::Error::Eof) => return Ok(None),
                     Err(cause) => return Err(damaged(cause)),
                     Ok(()) if packet.stream() == index => break packet,
-                    Ok(()) => {}
+                    Ok(()) => {
+                        if let Some(sound) = sounds.iter().find_map(|sound| sound.take(&packet)) {
+                            return Ok(Some(Next::Packet(sound)));
+                        }
+                    }
                 }
             };
             decoder
@@ -152,9 +163,11 @@ impl Movie {
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
                 .unwrap_or(picture.stamp.pts);
             picture.stamp.plate.chromaticities = wide.then(|| Primaries::Rec2020.chromaticities());
-            Ok(Some(picture))
+            number += 1;
+            Ok(Some(Next::Picture(picture.into())))
         };
-        Some(Ok(Producer::start(length, (0..).map_while(move |number| next(number).transpose()))))
+        let items = announcements.into_iter().chain(std::iter::from_fn(move || next().transpose()));
+        Some(Ok(Producer::with_packets(length, items)))
     }
 }
 

@@ -1,0 +1,122 @@
+//! Which decoder `decodebin` takes, and how that is set.
+
+use gst::glib;
+use gst::prelude::*;
+use gst_video::{VideoColorRange, VideoColorimetry};
+
+use super::Intake;
+use crate::engine::Codecs;
+use crate::locked;
+use crate::media::gst_cuda::gpu_of;
+use crate::media::packet::media_type;
+
+pub(super) fn govern(intake: &Intake, decodebin: &gst::Element, is_live: bool) {
+    let setup = &intake.0.setup;
+    let (codecs, gpu) = (setup.input.decoder, setup.gpu_number());
+    decodebin.connect("autoplug-select", false, move |arguments| {
+        let (caps, factory) = (arguments[2].get(), arguments[3].get());
+        let suits = caps
+            .ok()
+            .zip(factory.ok())
+            .is_none_or(|(caps, factory)| suits(&factory, &caps, codecs, gpu));
+        let verdicts =
+            glib::EnumClass::with_type(glib::Type::from_name("GstAutoplugSelectResult")?)?;
+        verdicts.to_value_by_nick(if suits { "try" } else { "skip" })
+    });
+
+    let reporter = intake.clone();
+    decodebin.connect("unknown-type", false, move |arguments| {
+        let caps = arguments[2].get::<gst::Caps>().ok()?;
+        let kind = media_type(&caps);
+        reporter.fail(match codecs {
+            Codecs::Hardware => {
+                format!("no hardware here decodes this {kind}; set input.decoder=auto")
+            }
+            _ => format!("nothing here decodes this {kind}; `owlight doctor` says what to install"),
+        });
+        None
+    });
+
+    let shared = intake.0.clone();
+    let bin: &gst::Bin = decodebin.downcast_ref().expect("decodebin is a bin");
+    bin.connect_deep_element_added(move |_, _, element| {
+        let Some((factory, pad)) = element.factory().zip(element.static_pad("sink")) else {
+            return;
+        };
+        if !element.is::<gst_video::VideoDecoder>() {
+            return;
+        }
+        *locked(&shared.hardware_decoder) = is_hardware(&factory).then(|| factory.name().into());
+        let shared = shared.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |_, _| {
+            shared.restart_stopwatch();
+            gst::PadProbeReturn::Ok
+        });
+        if factory.name().starts_with("avdec_h26") {
+            trust_the_bitstreams_range(&pad);
+        }
+        if is_live {
+            hold_no_frames(element);
+        }
+    });
+}
+
+fn is_hardware(factory: &gst::ElementFactory) -> bool {
+    factory.klass().contains("Hardware")
+}
+
+fn suits(factory: &gst::ElementFactory, caps: &gst::Caps, codecs: Codecs, gpu: usize) -> bool {
+    if !factory.has_type(gst::ElementFactoryType::DECODER) {
+        return true;
+    }
+    if is_hardware(factory) {
+        return codecs != Codecs::Software && gpu_of(&factory.name()).is_none_or(|own| own == gpu);
+    }
+    match codecs {
+        Codecs::Hardware => false,
+        // The decoders of every GPU but the first rank below software.
+        Codecs::Auto if gpu > 0 => {
+            let kind = gst::ElementFactoryType::DECODER;
+            let all = gst::ElementFactory::factories_with_type(kind, gst::Rank::MARGINAL);
+            !all.iter()
+                .any(|other| gpu_of(&other.name()) == Some(gpu) && other.can_sink_any_caps(caps))
+        }
+        _ => true,
+    }
+}
+
+/// Each of FFmpeg's frame threads, and each step of NVDEC's pipeline, is a frame of delay.
+fn hold_no_frames(decoder: &gst::Element) {
+    for (property, value) in [("thread-type", "slice"), ("max-display-delay", "0")] {
+        if decoder.has_property(property) {
+            decoder.set_property_from_str(property, value);
+        }
+    }
+}
+
+/// The MP4 demuxer of GStreamer 1.22 misreads the full-range flag, and decoders believe it. Where
+/// it states no range, they take the bitstream's.
+fn trust_the_bitstreams_range(decoder_input: &gst::Pad) {
+    let without_range = |event: &gst::Event| {
+        let gst::EventView::Caps(event) = event.view() else { return None };
+        let mut caps = event.caps_owned();
+        let stated: VideoColorimetry =
+            caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()?;
+        let open = VideoColorimetry::new(
+            VideoColorRange::Unknown,
+            stated.matrix(),
+            stated.transfer(),
+            stated.primaries(),
+        );
+        caps.make_mut().set("colorimetry", open.to_string());
+        (stated.range() == VideoColorRange::Range16_235).then(|| gst::event::Caps::new(&caps))
+    };
+    decoder_input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
+        if let Some(event) = probe.event_mut()
+            && let Some(changed) = without_range(event)
+        {
+            *event = changed;
+        }
+        gst::PadProbeReturn::Ok
+    });
+}

@@ -1,0 +1,258 @@
+//! What every GStreamer source ends in: from any container or RTP stream to pictures and packets.
+//!
+//! ```text
+//! parsebin ─┬▶ queue ─▶ decodebin ─▶ videoconvert ─▶ appsink ─▶ pictures
+//!           │    └────────────────────────────────────────────▶ video packets
+//!           └▶ fakesink, for each other track ────────────────▶ sound and KLV packets
+//! ```
+
+mod backlog;
+mod decoders;
+mod sides;
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use gst::prelude::*;
+
+use crate::engine::Codecs;
+use crate::media::bus::{self, Ending, Failure, Pipeline};
+use crate::media::packet::{Packet, Track, media_type};
+use crate::media::timeline::Timeline;
+use crate::media::{Picture, Setup, buffer, elements, pinned};
+use crate::{Error, Result, locked};
+
+/// Takes what an intake brings forth, on GStreamer's threads.
+pub(super) trait Receiver: Send + Sync + 'static {
+    /// Returns false if no more are wanted.
+    fn picture(&self, picture: Picture) -> bool;
+    fn packet(&self, packet: Packet);
+    /// Something came from the source, whether or not it can be decoded yet.
+    fn data(&self) {}
+    /// A live frame was passed over, undecoded.
+    fn skipped(&self) {}
+}
+
+/// Clones may be kept by the pipeline's callbacks, since they do not keep the pipeline.
+#[derive(Clone)]
+pub(super) struct Intake(Arc<Shared>);
+
+struct Shared {
+    bin: gst::glib::WeakRef<gst::Pipeline>,
+    video_input: gst::glib::WeakRef<gst::Pad>,
+    end: Arc<dyn Fn(Ending) + Send + Sync>,
+    receiver: Arc<dyn Receiver>,
+    setup: Setup,
+    /// The latest video packet's, for packets that have no time of their own.
+    video_time: AtomicI64,
+    sides: Mutex<Vec<Track>>,
+    /// When the decoder last had both a packet to work on and room for its picture.
+    busy_since: Mutex<Instant>,
+    hardware_decoder: Mutex<Option<String>>,
+    has_decoded: AtomicBool,
+}
+
+impl Intake {
+    pub fn new(
+        pipeline: &Pipeline,
+        setup: &Setup,
+        is_live: bool,
+        receiver: Arc<dyn Receiver>,
+    ) -> Result<Self> {
+        let (queue, decoder) = (elements::QUEUE.make()?, elements::DECODE_BIN.make()?);
+        let (converter, sink) = (elements::CONVERTER.make()?, elements::APP_SINK.make()?);
+        let input = queue.static_pad("sink").expect("a queue has a sink pad");
+        let intake = Self(Arc::new(Shared {
+            bin: pipeline.bin.downgrade(),
+            video_input: input.downgrade(),
+            end: pipeline.end.clone(),
+            receiver,
+            setup: setup.clone(),
+            video_time: AtomicI64::new(0),
+            sides: Mutex::default(),
+            busy_since: Mutex::new(Instant::now()),
+            hardware_decoder: Mutex::default(),
+            has_decoded: AtomicBool::new(false),
+        }));
+        setup.share_gpu_with(pipeline);
+        queue.set_properties(&[
+            ("max-size-buffers", &if is_live { backlog::MOST_FRAMES } else { 4 }),
+            ("max-size-bytes", &0_u32),
+            ("max-size-time", &0_u64),
+        ]);
+        pipeline.chain(&[&queue, &decoder])?;
+        // The converter passes on untouched every format that the engine takes.
+        pipeline.chain(&[&converter, &sink])?;
+        let raw_input = converter.static_pad("sink").expect("a converter has a sink pad");
+        decoder.connect_pad_added(move |_, pad| _ = pad.link(&raw_input));
+
+        intake.tap_video(&input);
+        if is_live {
+            backlog::bound(&queue, setup.live.buffer(), &intake.0.receiver);
+        }
+        decoders::govern(&intake, &decoder, is_live);
+        intake.deliver_from(sink.downcast_ref().expect("it is an appsink"));
+        Ok(intake)
+    }
+
+    /// Takes a whole stream, in which there must be video.
+    pub fn attach_whole(&self, source: &gst::Element) -> Result<()> {
+        self.attach(&source.static_pad("src").expect("a source has a source pad"), true)
+    }
+
+    /// Takes each stream of a demuxer as it appears, so that none waits for another.
+    pub fn attach_each(&self, demuxer: &gst::Element) {
+        let intake = self.clone();
+        demuxer.connect_pad_added(move |_, pad| {
+            intake.attach(pad, false).unwrap_or_else(|error| intake.fail(error))
+        });
+    }
+
+    fn attach(&self, pad: &gst::Pad, is_whole: bool) -> Result<()> {
+        let receiver = self.0.receiver.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST, move |_, _| {
+            receiver.data();
+            gst::PadProbeReturn::Ok
+        });
+        let (parser, intake) = (elements::PARSE_BIN.make()?, self.clone());
+        parser.connect_pad_added(move |_, pad| {
+            if is_whole {
+ intake.expect_video_before(pad);
+}
+            intake.route(pad).unwrap_or_else(|error| intake.fail(error))
+        });
+        self.hang(pad, &[&parser])
+    }
+
+    /// `parsebin` shows all its pads before it sends anything, and does not say when it has.
+    fn expect_video_before(&self, pad: &gst::Pad) {
+        let intake = self.clone();
+        pad.add_probe(gst::PadProbeType::DATA_DOWNSTREAM, move |_, probe| {
+            if probe.event().is_some_and(|event| event.type_() != gst::EventType::Eos) {
+                return gst::PadProbeReturn::Ok;
+            }
+            if intake.0.video_input.upgrade().is_some_and(|input| !input.is_linked()) {
+                intake.fail("it holds no video");
+            }
+            gst::PadProbeReturn::Remove
+        });
+    }
+
+    /// The first video goes to the decoder.
+    fn route(&self, pad: &gst::Pad) -> Result<()> {
+        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        let is_video = ["video/", "image/"].iter().any(|kind| media_type(&caps).starts_with(kind));
+        match self.0.video_input.upgrade().filter(|input| is_video && !input.is_linked()) {
+            Some(input) => link(pad, &input),
+            None => sides::receive(self, pad, &caps),
+        }
+    }
+
+    /// Adds a chain of elements behind a pad.
+    fn hang(&self, pad: &gst::Pad, elements: &[&gst::Element]) -> Result<()> {
+        let Some(bin) = self.0.bin.upgrade() else { return Ok(()) };
+        bus::chain(bin.upcast_ref(), elements)?;
+        link(pad, &elements[0].static_pad("sink").expect("each element here has a sink pad"))
+    }
+
+    fn fail(&self, cause: impl Into<String>) {
+        (self.0.end)(Err(Failure::from(cause)));
+    }
+
+    /// If a failure may be the hardware decoder's, this says so and turns `setup` to software.
+    pub fn fall_back(&self, failure: &Failure, setup: &mut Setup) -> bool {
+        let is_suspect = failure.in_stream && !self.0.has_decoded.load(Ordering::Relaxed);
+        match locked(&self.0.hardware_decoder).as_ref() {
+            Some(decoder) if is_suspect && setup.input.decoder == Codecs::Auto => {
+                setup.say(format_args!("decoder: software, since {decoder} failed: {failure}"));
+                setup.input.decoder = Codecs::Software;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn tap_video(&self, pad: &gst::Pad) {
+        let shared = self.0.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+            let packet =
+                probe.buffer().and_then(|buffer| shared.packet_at(pad, Track::Video, buffer));
+            if let Some(packet) = packet.filter(|packet| media_type(&packet.caps) != "video/x-raw")
+            {
+                shared.video_time.store(packet.pts, Ordering::Relaxed);
+                shared.receiver.packet(packet);
+            }
+            gst::PadProbeReturn::Ok
+        });
+    }
+
+    fn deliver_from(&self, sink: &gst_app::AppSink) {
+        sink.set_caps(Some(&buffer::caps()));
+        sink.set_properties(&[("sync", &false), ("async", &false), ("enable-last-sample", &false)]);
+        let pad = sink.static_pad("sink").expect("a sink has a sink pad");
+        let device = self.0.setup.device.clone();
+        pad.add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, move |_, probe| {
+            match probe.query_mut().map(gst::QueryRef::view_mut) {
+                Some(gst::QueryViewMut::Allocation(query)) => {
+                    pinned::propose(query, &device);
+                    gst::PadProbeReturn::Handled
+                }
+                _ => gst::PadProbeReturn::Ok,
+            }
+        });
+
+        let (intake, mut number, mut timeline) = (self.clone(), 0, Timeline::default());
+        let on_sample = move |sink: &gst_app::AppSink| {
+            let (sample, shared) =
+                (sink.pull_sample().map_err(|_| gst::FlowError::Eos)?, &intake.0);
+            let picture = picture_of(&sample, number, &mut timeline, shared.restart_stopwatch());
+            let picture = picture.map_err(|error| intake.fail(error));
+            shared.has_decoded.store(true, Ordering::Relaxed);
+            number += 1;
+            let is_wanted = picture.is_ok_and(|picture| shared.receiver.picture(picture));
+            shared.restart_stopwatch();
+            is_wanted.then_some(gst::FlowSuccess::Ok).ok_or(gst::FlowError::Flushing)
+        };
+        sink.set_callbacks(gst_app::AppSinkCallbacks::builder().new_sample(on_sample).build());
+    }
+}
+
+impl Shared {
+    fn restart_stopwatch(&self) -> Instant {
+        std::mem::replace(&mut locked(&self.busy_since), Instant::now())
+    }
+
+    fn packet_at(&self, pad: &gst::Pad, track: Track, buffer: &gst::Buffer) -> Option<Packet> {
+        let segment = pad.sticky_event::<gst::event::Segment>(0);
+        let segment = segment.as_ref().map(|event| event.segment());
+        let otherwise = self.video_time.load(Ordering::Relaxed);
+        Some(Packet::new(track, pad.current_caps()?, buffer.clone(), segment, otherwise))
+    }
+}
+
+fn link(from: &gst::Pad, to: &gst::Pad) -> Result<()> {
+    let failed = |cause| Error::Media(format!("GStreamer cannot build the pipeline: {cause}"));
+    from.link(to).map(drop).map_err(failed)
+}
+
+fn picture_of(
+    sample: &gst::Sample,
+    number: u64,
+    timeline: &mut Timeline,
+    began: Instant,
+) -> Result<Picture> {
+    let info = sample.caps().and_then(buffer::info_of_caps);
+    let (info, buffer) = info
+        .zip(sample.buffer_owned())
+        .ok_or_else(|| Error::Media("the decoder gave no picture".into()))?;
+    let segment = sample.segment().and_then(|segment| segment.downcast_ref::<gst::ClockTime>());
+    let pts = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
+    let (duration, arrival) = (buffer.duration(), backlog::arrival_of(&buffer));
+    let mut picture = Picture::numbered(buffer::to_frame(buffer, &info)?, number, began);
+    let stamp = &mut picture.stamp;
+    stamp.duration = duration.map(Duration::from).or(stamp.duration);
+    stamp.pts = timeline.place(pts.map(Duration::from), stamp.duration);
+    (stamp.tags, stamp.arrival) = (Some(info), arrival.unwrap_or(began));
+    Ok(picture)
+}

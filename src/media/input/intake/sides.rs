@@ -1,0 +1,55 @@
+//! The tracks beside the video.
+
+use gst::prelude::*;
+
+use super::Intake;
+use crate::media::elements;
+use crate::media::packet::{Packet, Track, media_type};
+use crate::{Result, locked};
+
+/// Sound and KLV become packets. Any other track is discarded.
+pub(super) fn receive(intake: &Intake, pad: &gst::Pad, caps: &gst::Caps) -> Result<()> {
+    let sink = elements::FAKE_SINK.make()?;
+    sink.set_properties(&[("async", &false), ("enable-last-sample", &false)]);
+    if let Some(track) = next_track(intake, caps) {
+        forward(intake, track, &sink.static_pad("sink").expect("a sink has a sink pad"));
+    }
+    let format = caps.structure(0).and_then(|caps| caps.get::<&str>("stream-format").ok());
+    if format != Some("adts") {
+        return intake.hang(pad, &[&sink]);
+    }
+    // Every muxer takes AAC without its ADTS headers.
+    let bare =
+        elements::filter(gst::Caps::builder("audio/mpeg").field("stream-format", "raw").build())?;
+    intake.hang(pad, &[&elements::AAC_PARSER.make()?, &bare, &sink])
+}
+
+fn next_track(intake: &Intake, caps: &gst::Caps) -> Option<Track> {
+    let kind = match media_type(caps) {
+        _ if !intake.0.setup.output.passthrough => return None,
+        "meta/x-klv" => Track::Klv,
+        other if other.starts_with("audio/") => Track::Sound,
+        _ => return None,
+    };
+    let mut taken = locked(&intake.0.sides);
+    let track = (0..=taken.len()).map(kind).find(|track| !taken.contains(track))?;
+    taken.push(track);
+    Some(track)
+}
+
+fn forward(intake: &Intake, track: Track, pad: &gst::Pad) {
+    let shared = intake.0.clone();
+    pad.add_probe(
+        gst::PadProbeType::BUFFER | gst::PadProbeType::EVENT_DOWNSTREAM,
+        move |pad, probe| {
+            let packet = match probe.event().map(|event| event.view()) {
+                Some(gst::EventView::Caps(event)) => {
+                    Some(Packet::announcing(track, event.caps_owned()))
+                }
+                _ => probe.buffer().and_then(|buffer| shared.packet_at(pad, track, buffer)),
+            };
+            packet.into_iter().for_each(|packet| shared.receiver.packet(packet));
+            gst::PadProbeReturn::Ok
+        },
+    );
+}

@@ -1,0 +1,49 @@
+//! Connects a link again whenever it is lost.
+
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use super::{Connection, Link, News, Parting};
+use crate::media::Setup;
+use crate::media::mailbox::Mailbox;
+use crate::{Result, locked};
+
+/// It runs until the mailbox is closed, and closes that when the source is at its end.
+pub(super) fn start(
+    link: impl Link,
+    setup: Setup,
+    mailbox: Arc<Mailbox>,
+    news: Arc<Mutex<News>>,
+) -> Result<JoinHandle<()>> {
+    crate::spawn("owlight-link", move || {
+        let outcome = crate::guarded(|| supervise(link, setup, &mailbox, &news));
+        locked(&news).failure = outcome.err();
+        mailbox.close();
+    })
+}
+
+fn supervise(
+    mut link: impl Link,
+    mut setup: Setup,
+    mailbox: &Arc<Mailbox>,
+    news: &Arc<Mutex<News>>,
+) -> Result<()> {
+    let mut failures = 0;
+    while !mailbox.is_closed() {
+        locked(news).attempts += 1;
+        let connection = Connection::new(&setup, mailbox, news)?;
+        let Err(parting) = link.run(&connection);
+        let failure = match parting {
+            Parting::Finished => break,
+            Parting::Hopeless(error) => return Err(error),
+            Parting::Changed => continue,
+            Parting::Lost(failure) if connection.intake.fall_back(&failure, &mut setup) => continue,
+            Parting::Lost(failure) => failure,
+        };
+        failures = if connection.has_pictures() { 0 } else { failures + 1 };
+        drop(connection);
+        locked(news).trouble = Some(failure.cause);
+        mailbox.pause(setup.live.back_off(failures));
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! A user's own pipeline, as an output.
+
+use std::path::PathBuf;
+
+use gst::prelude::*;
+
+use super::Sink;
+use super::feeder::Feeder;
+use crate::media::convert::for_gstreamer;
+use crate::media::{Picture, bus, elements};
+use crate::{Error, Result};
+
+pub(super) struct Custom {
+    name: PathBuf,
+    feeder: Feeder,
+}
+
+impl Custom {
+    pub fn open(name: String, description: &str, is_live: bool) -> Result<Self> {
+        let rest = bus::parse(description, gst::PadDirection::Sink)?;
+        if is_live {
+            // A sink that waited for each picture's time would keep the delay of the first for good.
+            let hurry = |element: &gst::Element| {
+                if element.element_flags().contains(gst::ElementFlags::SINK)
+                    && element.has_property("sync")
+                {
+                    element.set_property("sync", false);
+                }
+            };
+            let bin: &gst::Bin = rest.downcast_ref().expect("a pipeline is parsed into a bin");
+            bin.iterate_recurse().into_iter().flatten().for_each(|element| hurry(&element));
+        }
+        let feeder =
+            Feeder::new(&[&elements::CONVERTER.make()?, &elements::SCALER.make()?, &rest])?;
+        Ok(Self { name: name.into(), feeder })
+    }
+}
+
+impl Sink for Custom {
+    fn write(&mut self, Picture { frame, stamp }: &Picture) -> Result<()> {
+        self.feeder
+            .push(&for_gstreamer(frame)?, stamp)
+            .map_err(|cause| Error::writing(&self.name, cause))
+    }
+
+    fn close(self: Box<Self>, _: bool) -> Result<()> {
+        self.feeder.finish().map_err(|cause| Error::writing(&self.name, cause))
+    }
+}

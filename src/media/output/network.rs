@@ -1,0 +1,179 @@
+//! Streams to a network, which are sent again from the next keyframe whenever their peer is back.
+
+use std::time::{Duration, Instant};
+
+use gst::prelude::*;
+
+use super::Sink;
+use super::carrier::{Carrier, Interleaver};
+use super::encoder::{Encoder, Purpose};
+use crate::media::bus::{Ending, Failure};
+use crate::media::packet::{Packet, Track};
+use crate::media::{Address, Picture, Setup, elements};
+use crate::{Error, Result};
+
+/// A peer that leaves so many frames waiting is given up.
+const MOST_WAITING: u64 = 90;
+/// A connection that has lasted so long has worked.
+const PROOF: Duration = Duration::from_secs(5);
+
+pub(super) fn check(address: &Address) -> Result<()> {
+    match (&*address.scheme, address.option("format").as_deref()) {
+        ("udp", _) if !address.has_host() => {
+            Err(address.refusal("it needs the receiver's host, as in udp://127.0.0.1:5600"))
+        }
+        ("udp", None | Some("rtp" | "ts")) => Ok(()),
+        ("udp", _) => Err(address.refusal("its format is rtp or ts")),
+        ("srt", _) => address.check_passphrase(),
+        _ if address.is_rtsp() => Ok(()),
+        _ => Err(address.refusal(
+            "an output's URL is udp://, srt:// or rtsp://; gst:PIPELINE sends to any other",
+        )),
+    }
+}
+
+pub(super) struct Network {
+    address: Address,
+    setup: Setup,
+    encoder: Encoder,
+    interleaver: Interleaver,
+    connection: Option<(Carrier, Instant)>,
+    /// Failures in a row, the latest one, and when it happened.
+    outage: Option<(u32, Failure, Instant)>,
+    has_worked: bool,
+}
+
+impl Network {
+    pub fn open(address: Address, setup: &Setup) -> Result<Self> {
+        let encoder = Encoder::new(Purpose::Link, false, setup)?;
+        let (setup, interleaver) = (setup.clone(), Interleaver::default());
+        let network = Self {
+            address,
+            setup,
+            encoder,
+            interleaver,
+            connection: None,
+            outage: None,
+            has_worked: false,
+        };
+        network.elements().map(|_| network)
+    }
+
+    fn is_transport_stream(&self) -> bool {
+        self.address.scheme == "srt"
+            || self.address.scheme == "udp"
+                && self.address.option("format").as_deref() == Some("ts")
+    }
+
+    fn elements(&self) -> Result<Vec<gst::Element>> {
+        if self.address.is_rtsp() {
+            let sink = elements::RTSP_SINK.make()?;
+            self.address.aim_rtsp(&sink);
+            sink.set_property("latency", 0_u32);
+            sink.set_property_from_str("protocols", "tcp");
+            return Ok(vec![sink]);
+        }
+        let is_srt = self.address.scheme == "srt";
+        let sink = if is_srt { elements::SRT_SINK } else { elements::UDP_SINK }.make()?;
+        sink.set_properties(&[("sync", &false), ("async", &false)]);
+        if is_srt {
+            self.address.aim_srt(&sink, &self.setup.live);
+            sink.set_property("wait-for-connection", false);
+        }
+        let packer =
+            if self.is_transport_stream() { elements::TS_MUXER } else { elements::PAYLOADER }
+                .make()?;
+        match self.is_transport_stream() {
+            true => packer.set_property("alignment", 7),
+            false => packer.set_property("config-interval", -1),
+        }
+        Ok(vec![packer, sink])
+    }
+
+    fn connect(&self, keyframe: &Packet) -> Result<Carrier, Failure> {
+        let chain = self.elements()?;
+        if self.address.scheme == "udp" {
+            let place = self.address.resolve()?;
+            chain[1].set_properties(&[
+                ("host", &place.ip().to_string()),
+                ("port", &i32::from(place.port())),
+            ]);
+        }
+        let chain: Vec<_> = chain.iter().collect();
+        let mut carrier =
+            Carrier::new(&keyframe.caps, &chain, self.is_transport_stream(), keyframe.dts)?;
+        self.interleaver.tracks.iter().for_each(|(&track, caps)| _ = carrier.admit(track, caps));
+        Ok(carrier)
+    }
+
+    fn send(&mut self, packet: Packet) -> Ending {
+        let is_time = |(failures, _, when): &(_, _, Instant)| {
+            when.elapsed() >= self.setup.live.back_off(*failures)
+        };
+        if self.connection.is_none()
+            && packet.is_keyframe()
+            && self.outage.as_ref().is_none_or(is_time)
+        {
+            self.connection = Some((self.connect(&packet)?, Instant::now()));
+        }
+        let Some((carrier, since)) = &mut self.connection else { return Ok(()) };
+        if carrier.admit(packet.track, &packet.caps) {
+            carrier.push(packet)?;
+        }
+        if carrier.backlog() > MOST_WAITING {
+            return Err("it does not take the stream".into());
+        }
+        if since.elapsed() > PROOF && carrier.backlog() < 2 {
+            self.has_worked = true;
+            self.outage
+                .take()
+                .inspect(|_| self.setup.say(format_args!("sending to {}", self.address)));
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, packets: impl IntoIterator<Item = Packet>) {
+        packets.into_iter().for_each(|packet| self.interleaver.push(packet));
+        while let Some(packet) = self.interleaver.pop(Duration::ZERO) {
+            let Err(failure) = self.send(packet) else { continue };
+            if self.outage.is_none() {
+                self.setup
+                    .say(format_args!("cannot send to {} ({failure}); trying on", self.address));
+            }
+            self.connection = None;
+            self.outage = Some((
+                self.outage.as_ref().map_or(0, |outage| outage.0 + 1),
+                failure,
+                Instant::now(),
+            ));
+        }
+    }
+
+    fn failed(&self, cause: Failure) -> Error {
+        Error::Media(format!("cannot send to {}: {cause}", self.address))
+    }
+}
+
+impl Sink for Network {
+    fn write(&mut self, picture: &Picture) -> Result<()> {
+        let packets = self.encoder.encode(picture).map_err(|cause| self.failed(cause))?;
+        self.take(packets);
+        Ok(())
+    }
+
+    fn carry(&mut self, packet: Packet) -> Result<()> {
+        self.take((packet.track != Track::Video && self.is_transport_stream()).then_some(packet));
+        Ok(())
+    }
+
+    /// It is a failure only if the stream never got through.
+    fn close(mut self: Box<Self>, _: bool) -> Result<()> {
+        let last = self.encoder.finish().map_err(|cause| self.failed(cause))?;
+        self.take(last);
+        let ending = match self.connection.take() {
+            Some((carrier, _)) => carrier.finish(Duration::from_secs(1)),
+            None => self.outage.take().map_or(Ok(()), |(_, failure, _)| Err(failure)),
+        };
+        ending.or_else(|failure| if self.has_worked { Ok(()) } else { Err(self.failed(failure)) })
+    }
+}

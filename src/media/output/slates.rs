@@ -1,0 +1,40 @@
+//! The pictures that outputs are sent while there is no signal.
+
+use std::time::{Duration, Instant};
+
+use crate::media::{Picture, Stamp};
+use crate::{Format, Frame, PixelFormat, Result, overlay};
+
+/// Often enough that a receiver does not give the stream up.
+const INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(crate) struct Slates {
+    /// The last real picture's.
+    last: Option<(Format, Stamp)>,
+    /// The latest slate, the seconds that it shows, and when it was sent.
+    shown: Option<(Frame, u64, Instant)>,
+}
+
+impl Slates {
+    pub fn follow(&mut self, format: &Format, stamp: &Stamp) {
+        (self.last, self.shown) = (Some((*format, stamp.clone())), None);
+    }
+
+    /// A slate in the last picture's format, unless it is too soon for another.
+    pub fn due(&mut self, silence: Duration) -> Result<Option<Picture>> {
+        let format =
+            self.last.as_ref().map_or(Format::new(PixelFormat::I420, 1280, 720), |last| last.0);
+        let frame = match &self.shown {
+            Some((_, _, sent)) if sent.elapsed() < INTERVAL => return Ok(None),
+            Some((frame, seconds, _)) if *seconds == silence.as_secs() => frame.clone(),
+            _ => overlay::no_signal(&format, silence)?,
+        };
+        self.shown = Some((frame.clone(), silence.as_secs(), Instant::now()));
+        let mut slate = Picture::numbered(frame, 0, Instant::now());
+        if let Some((_, last)) = &self.last {
+            slate.stamp = Stamp { pts: last.pts + silence, ..last.clone() };
+        }
+        Ok(Some(slate))
+    }
+}
