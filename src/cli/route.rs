@@ -53,8 +53,7 @@ impl<'a> Route<'a> {
         let name = PathBuf::from(secrets::hidden(&input.to_string_lossy()));
         let (is_live, limit) =
             (source.reception().is_some(), self.flags.frames.unwrap_or(u64::MAX));
-        if !self.destinations.iter().any(Destination::needs_pictures) && !audience.wants_pictures()
-        {
+        if self.destinations.is_empty() && !audience.wants_pictures() {
             engine = engine.without_pictures();
         }
         if audience.traces() {

@@ -118,6 +118,8 @@ impl Address {
             }
         }
         element.set_property("uri", uri);
+        // Without a timeout, an element whose peer has vanished cannot be stopped.
+        element.set_property("poll-timeout", 100);
         // Owlight's own retries say why they are needed, and back off.
         if element.has_property("auto-reconnect") {
             element.set_property("auto-reconnect", false);

@@ -1,5 +1,6 @@
 //! Sources. Each decodes on a thread of its own, a few frames ahead of the engine.
 
+mod clock_gaps;
 #[cfg(feature = "film")]
 mod film;
 mod intake;
@@ -146,10 +147,10 @@ fn open_file(path: &Path, setup: &Setup) -> Result<Opened> {
         let timecode = movie.timecode.clone();
         return match movie.decode(path, setup.output.passthrough) {
             Some(source) => Ok((Box::new(source?), timecode)),
-            None => Ok((Box::new(Video::file(path, setup)?), timecode)),
+            None => Ok((Box::new(Video::file(path, start, setup)?), timecode)),
         };
     }
-    Ok((Box::new(Video::file(path, setup)?), None))
+    Ok((Box::new(Video::file(path, start, setup)?), None))
 }
 
 /// Opens a file, with its first bytes in the buffer.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gst::prelude::*;
 
 use super::intake::{Intake, Receiver};
-use super::{READ_AHEAD, Source};
+use super::{READ_AHEAD, Source, clock_gaps};
 use crate::media::bus::Pipeline;
 use crate::media::mailbox::{Mailbox, Next, WhenFull};
 use crate::media::{Packet, Picture, Setup, elements};
@@ -31,12 +31,16 @@ struct Playback {
 }
 
 impl Video {
-    pub fn file(path: &Path, setup: &Setup) -> Result<Self> {
+    /// `start` is the file's first bytes.
+    pub fn file(path: &Path, start: &[u8], setup: &Setup) -> Result<Self> {
         let location =
             path.to_str().ok_or_else(|| Error::reading(path, "its name is not UTF-8"))?;
-        let location = location.to_owned();
+        let (location, is_transport_stream) =
+            (location.to_owned(), clock_gaps::is_transport_stream(start));
         let head = move || {
-            elements::FILE_SOURCE.make().inspect(|file| file.set_property("location", &location))
+            let file = elements::FILE_SOURCE.make()?;
+            file.set_property("location", &location);
+            if is_transport_stream { clock_gaps::bridge(file) } else { Ok(file) }
         };
         Self::open(path, Box::new(head), setup)
     }
@@ -52,7 +56,7 @@ impl Playback {
         let mailbox = Mailbox::new(READ_AHEAD, WhenFull::Wait);
         let closer = mailbox.clone();
         let pipeline = Pipeline::waking(move || closer.close())?;
-        let intake = Intake::new(&pipeline, setup, false, mailbox.clone())?;
+        let intake = Intake::new(&pipeline, setup, false, mailbox.clone());
         pipeline.chain(&[head])?;
         intake.attach_whole(head)?;
         let playback = Self { mailbox, intake, pipeline };

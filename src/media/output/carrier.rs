@@ -11,6 +11,8 @@ use crate::media::elements;
 use crate::media::packet::{Packet, Track, media_type, nanos};
 use crate::{Result, locked};
 
+const MOST_REORDERED: usize = 16;
+
 /// Puts the tracks' packets in the order of their times, which a muxer would do by blocking.
 #[derive(Default)]
 pub(super) struct Interleaver {
@@ -47,7 +49,13 @@ impl Interleaver {
         }
         let side_leads = self.has_begun && self.sides.front().is_some_and(|side| side.dts <= first);
         self.has_begun = true;
-        if side_leads { self.sides.pop_front() } else { self.video.pop_front() }
+        if side_leads {
+            return self.sides.pop_front();
+        }
+        // RTP has no decoding times. A frame must be decoded before any that follows it is shown.
+        let dts =
+            self.video.iter().take(MOST_REORDERED).map(|packet| packet.pts).fold(first, i64::min);
+        self.video.pop_front().map(|packet| Packet { dts, ..packet })
     }
 
     /// What is left when the video is out.

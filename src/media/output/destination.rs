@@ -73,10 +73,6 @@ impl Destination {
         }
     }
 
-    pub fn needs_pictures(&self) -> bool {
-        !matches!(self, Self::Bitstream(_))
-    }
-
     pub(super) fn sink(
         &self,
         setup: &Setup,

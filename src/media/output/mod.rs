@@ -119,9 +119,9 @@ impl Outputs {
                 _ if is_live => Mailbox::new(30, WhenFull::DropOldest),
                 _ => Mailbox::new(3, WhenFull::Wait),
             };
-            // A window waits for each picture's time, which is not work.
+            // A window waits for each picture's time, and a bitstream is not encoded.
             let is_timed =
-                destination.needs_pictures() && !matches!(destination, Destination::Display { .. });
+                !matches!(destination, Destination::Display { .. } | Destination::Bitstream(_));
             let (report, output) = (is_timed.then(|| report.clone()), outputs.workers.len());
             let (inbox, (ending, ended)) = (mailbox.clone(), crossbeam_channel::bounded(1));
             let thread = crate::spawn("owlight-output", move || {

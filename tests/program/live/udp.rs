@@ -40,7 +40,7 @@ fn a_stream_is_decoded_from_its_very_first_keyframe() {
     let mut live = shop.live(&format!("udp://127.0.0.1:{port} --frames 20 --set enhance.strength=0 --set live.buffer_ms=2000 -o out.y4m"));
     shop.clip("in.mkv", 20, "-c:v libx264 -g 999 -bf 0 -pix_fmt yuv420p");
     let sender = format!(
-        "filesrc location=in.mkv ! matroskademux ! rtph264pay ! udpsink host=127.0.0.1 port={port}"
+        "filesrc location=in.mkv ! matroskademux ! rtph264pay config-interval=-1 ! udpsink host=127.0.0.1 port={port}"
     );
     succeed(&mut shop.tool("gst-launch-1.0", &sender));
     assert_eq!(live.peer.wait(), Some(0));
@@ -137,9 +137,12 @@ fn srt_calls_or_listens_and_comes_back() {
         let url = |mode| format!("srt://127.0.0.1:{port}{mode}passphrase=open-sesame-7");
         let mut live = shop.live(&url(own));
         for width in [160, 176] {
-            let _sender =
+            let sender =
                 shop.sender(&format!("{width}x120"), &format!("{X264} -f mpegts {}", url(peer)));
             live.await_frames(10, width);
+            let outages = live.log().matches("no signal").count();
+            drop(sender);
+            wait_until("the loss is noticed", || live.log().matches("no signal").count() > outages);
         }
         live.finish();
         assert!(

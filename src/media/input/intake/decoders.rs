@@ -10,7 +10,7 @@ use crate::locked;
 use crate::media::gst_cuda::gpu_of;
 use crate::media::packet::media_type;
 
-pub(super) fn govern(intake: &Intake, decodebin: &gst::Element, is_live: bool) {
+pub(super) fn govern(intake: &Intake, decodebin: &gst::Element) {
     let setup = &intake.0.setup;
     let (codecs, gpu) = (setup.input.decoder, setup.gpu_number());
     decodebin.connect("autoplug-select", false, move |arguments| {
@@ -47,15 +47,15 @@ pub(super) fn govern(intake: &Intake, decodebin: &gst::Element, is_live: bool) {
             return;
         }
         *locked(&shared.hardware_decoder) = is_hardware(&factory).then(|| factory.name().into());
-        let shared = shared.clone();
+        let timed = shared.clone();
         pad.add_probe(gst::PadProbeType::BUFFER, move |_, _| {
-            shared.restart_stopwatch();
+            timed.restart_stopwatch();
             gst::PadProbeReturn::Ok
         });
         if factory.name().starts_with("avdec_h26") {
             trust_the_bitstreams_range(&pad);
         }
-        if is_live {
+        if shared.is_live {
             hold_no_frames(element);
         }
     });

@@ -44,6 +44,7 @@ struct Shared {
     end: Arc<dyn Fn(Ending) + Send + Sync>,
     receiver: Arc<dyn Receiver>,
     setup: Setup,
+    is_live: bool,
     /// The latest video packet's, for packets that have no time of their own.
     video_time: AtomicI64,
     sides: Mutex<Vec<Track>>,
@@ -59,41 +60,21 @@ impl Intake {
         setup: &Setup,
         is_live: bool,
         receiver: Arc<dyn Receiver>,
-    ) -> Result<Self> {
-        let (queue, decoder) = (elements::QUEUE.make()?, elements::DECODE_BIN.make()?);
-        let (converter, sink) = (elements::CONVERTER.make()?, elements::APP_SINK.make()?);
-        let input = queue.static_pad("sink").expect("a queue has a sink pad");
-        let intake = Self(Arc::new(Shared {
+    ) -> Self {
+        setup.share_gpu_with(pipeline);
+        Self(Arc::new(Shared {
             bin: pipeline.bin.downgrade(),
-            video_input: input.downgrade(),
+            video_input: gst::glib::WeakRef::new(),
             end: pipeline.end.clone(),
             receiver,
             setup: setup.clone(),
+            is_live,
             video_time: AtomicI64::new(0),
             sides: Mutex::default(),
             busy_since: Mutex::new(Instant::now()),
             hardware_decoder: Mutex::default(),
             has_decoded: AtomicBool::new(false),
-        }));
-        setup.share_gpu_with(pipeline);
-        queue.set_properties(&[
-            ("max-size-buffers", &if is_live { backlog::MOST_FRAMES } else { 4 }),
-            ("max-size-bytes", &0_u32),
-            ("max-size-time", &0_u64),
-        ]);
-        pipeline.chain(&[&queue, &decoder])?;
-        // The converter passes on untouched every format that the engine takes.
-        pipeline.chain(&[&converter, &sink])?;
-        let raw_input = converter.static_pad("sink").expect("a converter has a sink pad");
-        decoder.connect_pad_added(move |_, pad| _ = pad.link(&raw_input));
-
-        intake.tap_video(&input);
-        if is_live {
-            backlog::bound(&queue, setup.live.buffer(), &intake.0.receiver);
-        }
-        decoders::govern(&intake, &decoder, is_live);
-        intake.deliver_from(sink.downcast_ref().expect("it is an appsink"));
-        Ok(intake)
+        }))
     }
 
     /// Takes a whole stream, in which there must be video.
@@ -118,8 +99,8 @@ impl Intake {
         let (parser, intake) = (elements::PARSE_BIN.make()?, self.clone());
         parser.connect_pad_added(move |_, pad| {
             if is_whole {
- intake.expect_video_before(pad);
-}
+                intake.expect_video_before(pad);
+            }
             intake.route(pad).unwrap_or_else(|error| intake.fail(error))
         });
         self.hang(pad, &[&parser])
@@ -132,7 +113,7 @@ impl Intake {
             if probe.event().is_some_and(|event| event.type_() != gst::EventType::Eos) {
                 return gst::PadProbeReturn::Ok;
             }
-            if intake.0.video_input.upgrade().is_some_and(|input| !input.is_linked()) {
+            if intake.0.video_input.upgrade().is_none() {
                 intake.fail("it holds no video");
             }
             gst::PadProbeReturn::Remove
@@ -143,16 +124,49 @@ impl Intake {
     fn route(&self, pad: &gst::Pad) -> Result<()> {
         let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
         let is_video = ["video/", "image/"].iter().any(|kind| media_type(&caps).starts_with(kind));
-        match self.0.video_input.upgrade().filter(|input| is_video && !input.is_linked()) {
-            Some(input) => link(pad, &input),
-            None => sides::receive(self, pad, &caps),
+        match self.0.video_input.upgrade() {
+            None if is_video => self.decode(pad),
+            // A stream's programme may change under way.
+            Some(input) if is_video && !input.is_linked() => link(pad, &input),
+            _ => sides::receive(self, pad, &caps),
         }
+    }
+
+    fn decode(&self, pad: &gst::Pad) -> Result<()> {
+        let (queue, decoder) = (elements::QUEUE.make()?, elements::DECODE_BIN.make()?);
+        let (converter, sink) = (elements::CONVERTER.make()?, elements::APP_SINK.make()?);
+        let Shared { video_input, is_live, setup, receiver, .. } = &*self.0;
+        let input = queue.static_pad("sink").expect("a queue has a sink pad");
+        video_input.set(Some(&input));
+        self.tap_video(&input);
+        queue.set_properties(&[
+            ("max-size-buffers", &if *is_live { backlog::MOST_FRAMES } else { 4 }),
+            ("max-size-bytes", &0_u32),
+            ("max-size-time", &0_u64),
+        ]);
+        if *is_live {
+            backlog::bound(&queue, setup.live.buffer(), receiver);
+        }
+        decoders::govern(self, &decoder);
+        self.deliver_from(sink.downcast_ref().expect("it is an appsink"));
+        // The converter passes on untouched every format that the engine takes.
+        self.add(&[&converter, &sink])?;
+        let raw_input = converter.static_pad("sink").expect("a converter has a sink pad");
+        decoder.connect_pad_added(move |_, pad| _ = pad.link(&raw_input));
+        self.hang(pad, &[&queue, &decoder])
+    }
+
+    fn add(&self, elements: &[&gst::Element]) -> Result<()> {
+        // A pipeline that paused until its bins had data would hold up the thread that brings it.
+        for bin in elements.iter().filter(|element| element.is::<gst::Bin>()) {
+            bin.set_property("async-handling", true);
+        }
+        self.0.bin.upgrade().map_or(Ok(()), |bin| bus::chain(bin.upcast_ref(), elements))
     }
 
     /// Adds a chain of elements behind a pad.
     fn hang(&self, pad: &gst::Pad, elements: &[&gst::Element]) -> Result<()> {
-        let Some(bin) = self.0.bin.upgrade() else { return Ok(()) };
-        bus::chain(bin.upcast_ref(), elements)?;
+        self.add(elements)?;
         link(pad, &elements[0].static_pad("sink").expect("each element here has a sink pad"))
     }
 

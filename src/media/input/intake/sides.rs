@@ -14,8 +14,9 @@ pub(super) fn receive(intake: &Intake, pad: &gst::Pad, caps: &gst::Caps) -> Resu
     if let Some(track) = next_track(intake, caps) {
         forward(intake, track, &sink.static_pad("sink").expect("a sink has a sink pad"));
     }
-    let format = caps.structure(0).and_then(|caps| caps.get::<&str>("stream-format").ok());
-    if format != Some("adts") {
+    // Until data flows, only the pad's stream knows how its sound is wrapped.
+    let exact = pad.stream().and_then(|stream| stream.caps()).unwrap_or(caps.clone());
+    if exact.structure(0).and_then(|caps| caps.get("stream-format").ok()) != Some("adts") {
         return intake.hang(pad, &[&sink]);
     }
     // Every muxer takes AAC without its ADTS headers.

@@ -1,5 +1,6 @@
 //! One attempt to receive: its pipeline, its watchdog, and its place on the run's timeline.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,6 +17,8 @@ use crate::{Result, locked};
 pub(super) const GLANCE: Duration = Duration::from_millis(50);
 /// How long data may flow without a frame in it: longer than any keyframe interval.
 const KEYFRAME_PATIENCE: Duration = Duration::from_secs(30);
+
+const MOST_EARLY: usize = 256;
 
 pub(in crate::media::input) struct Connection {
     pub(super) pipeline: Pipeline,
@@ -39,6 +42,8 @@ struct Relay {
     mailbox: Arc<Mailbox>,
     news: Arc<Mutex<News>>,
     pulse: Mutex<Pulse>,
+    /// Sound and KLV that came before the first frame, which fixes the shift.
+    early: Mutex<VecDeque<Packet>>,
     timeout: Duration,
 }
 
@@ -52,10 +57,11 @@ impl Connection {
             mailbox: mailbox.clone(),
             news: news.clone(),
             pulse: Mutex::default(),
+            early: Mutex::default(),
             timeout: setup.live.timeout(),
         });
         let pipeline = Pipeline::new()?;
-        let intake = Intake::new(&pipeline, setup, true, relay.clone())?;
+        let intake = Intake::new(&pipeline, setup, true, relay.clone());
         Ok(Self { pipeline, intake, setup: setup.clone(), relay, began: Instant::now() })
     }
 
@@ -136,10 +142,15 @@ impl Receiver for Relay {
     fn packet(&self, packet: Packet) {
         let shift = match packet.track {
             Track::Video => Some(self.frame(packet.pts)),
-            _ if packet.is_announcement() => Some(0),
             _ => locked(&self.pulse).shift,
         };
-        if let Some(shift) = shift {
+        let mut early = locked(&self.early);
+        if early.len() == MOST_EARLY {
+            early.pop_front();
+        }
+        early.push_back(packet);
+        let Some(shift) = shift else { return };
+        for packet in early.drain(..) {
             self.mailbox.put_packet(Packet {
                 pts: packet.pts + shift,
                 dts: packet.dts + shift,

@@ -85,18 +85,19 @@ impl Udp {
                 return Ok(stream);
             }
             connection.check(Duration::ZERO)?;
-            let Some((datagram, sniffed)) = self.receive() else { continue };
-            let is_overdue = first_data.get_or_insert_with(Instant::now).elapsed()
-                > connection.setup.live.timeout();
-            match sniffed {
-                Some((sender, codec)) => self.hold(sender, codec, datagram),
-                None if is_overdue && self.held.is_empty() => {
-                    connection.note("what arrives is neither RTP nor MPEG-TS")
-                }
-                None => {}
+            if first_data
+                .is_some_and(|first: Instant| first.elapsed() > connection.setup.live.timeout())
+            {
+                connection.note(match self.held.back() {
+                    Some((Sender::Rtp { .. }, ..)) => "its RTP has no parameter sets so far; if they are never repeated, run its SDP file",
+                    Some((Sender::Bare, ..)) => "its MPEG-TS has no programme map so far",
+                    None => "what arrives is neither RTP nor MPEG-TS",
+                });
             }
-            if is_overdue && self.next.is_none() && !self.held.is_empty() {
-                connection.note("no H.264 or H.265 parameter sets have come; if the sender does not repeat them, run its SDP file");
+            let Some((datagram, sniffed)) = self.receive() else { continue };
+            first_data.get_or_insert_with(Instant::now);
+            if let Some((sender, codec)) = sniffed {
+                self.hold(sender, codec, datagram);
             }
         }
     }
