@@ -5,10 +5,11 @@ CUDA_AND_CPP := $(wildcard kernels/*.cu kernels/*.cuh tests/standin/*.cpp tests/
 
 PACKAGES := build-essential pkg-config libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
 	libavcodec-dev libavformat-dev libavutil-dev libswscale-dev libclang-dev clang \
-	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav x)
-# FFmpeg makes the tests' clips and reads their outputs, Blender loads an export, and the rest shows
-# and watches a window.
-TEST_PACKAGES := ffmpeg blender xvfb x11-apps
+	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav rtsp x)
+# FFmpeg makes the tests' clips and reads their outputs, and Blender loads an export. Then come a
+# screen for the window, an RTSP server, a browser for the page, and promtool for the metrics.
+TEST_PACKAGES := ffmpeg blender xvfb x11-apps xdotool python3-gi gir1.2-gst-rtsp-server-1.0 \
+	chromium prometheus procps
 
 .PHONY: build demo test lint format kernels
 
@@ -32,7 +33,7 @@ lint: $(TOOLS)/installed ## Formatting, lints, types, and PTX that matches its s
 	$(TOOLS)/bin/clang-format --dry-run --Werror $(CUDA_AND_CPP)
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/ruff check
-	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src
+	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src benches
 
 format: $(TOOLS)/installed ## Rewrite all source in the house style
 	cargo fmt --all

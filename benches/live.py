@@ -134,7 +134,9 @@ def delay(options: argparse.Namespace) -> None:
             time.sleep(0.5)
         numbers = list(range(len(shown)))
         if is_own:
-            numbers = [round(one["pts_ns"] * FPS / 1e9) for one in records("results.jsonl")]
+            # Counted from the last frame, which is never dropped and whose time has settled.
+            times = [one["pts_ns"] / 1e9 for one in records("results.jsonl")]
+            numbers = [len(sent) - 1 - round((times[-1] - pts) * FPS) for pts in times]
         pairs = zip(numbers, shown, strict=True)
         delays = [1e3 * (when - sent[number]) for number, when in pairs if number >= FPS]
         median, p99 = statistics.median(delays), statistics.quantiles(delays, n=100)[98]
