@@ -174,3 +174,22 @@ impl Entries {
             .transpose()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Running it would open its ports to the network.
+    #[test]
+    fn the_example_reads_as_its_comments_say() {
+        let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/configs/fleet.toml"));
+        let Fleet { listen, members } = Fleet::read(path, &SettingFlags::default()).unwrap();
+        let [first, second] = [0, 1].map(|number| &members[number].settings);
+        assert_eq!(
+            (listen.as_deref(), first.enhance.max_gain, second.enhance.dehaze),
+            (Some("9464"), 32.0, 2.0)
+        );
+        assert_eq!([first.output.split_seconds, second.output.split_seconds], [300.0; 2]);
+        assert_eq!(members[0].outputs.outputs[1], path.with_file_name("owl-1.mp4"));
+    }
+}

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::{Backend, Device, Error, Result, Settings};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub struct SettingFlags {
     /// A TOML file of settings; flags override it.

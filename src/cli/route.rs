@@ -13,7 +13,7 @@ use crate::media::input::Source;
 use crate::media::output::{self, Destination, Guard, Outputs};
 use crate::media::{Next, Packet, Picture, Setup};
 use crate::report::{ResultsFile, Spool, Summary};
-use crate::{Engine, Error, Result, Settings, secrets};
+use crate::{Engine, Error, Format, PixelFormat, Result, Settings, secrets};
 
 /// Checked, and not yet touched.
 pub struct Route<'a> {
@@ -64,7 +64,12 @@ impl<'a> Route<'a> {
         let first =
             (!is_live).then(|| first_picture(&name, source.as_mut(), &mut packets)).transpose()?;
         self.suit(&name, source.as_mut(), limit)?;
-        first.iter().try_for_each(|first| engine.prepare(first.frame.format()))?;
+        // A live stream's format is not known yet, but any loads the kernels, which can take seconds.
+        engine.prepare(
+            first
+                .as_ref()
+                .map_or(&Format::new(PixelFormat::Nv12, 640, 360), |first| first.frame.format()),
+        )?;
         let outputs = Outputs::open(&self.destinations, setup, is_live)?;
         progress::catch_interrupts();
         let results = self.flags.results.as_deref().map(|path| {

@@ -4,7 +4,7 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use super::peers::{IN_BAND, Peer, X264, X265, free_port};
-use crate::workshop::{Workshop, number, succeed, wait_until};
+use crate::workshop::{Workshop, number, wait_until};
 
 #[test]
 fn one_port_follows_late_senders_through_every_codec_and_wrapping() {
@@ -35,16 +35,18 @@ fn one_port_follows_late_senders_through_every_codec_and_wrapping() {
 }
 
 #[test]
-fn a_stream_is_decoded_from_its_very_first_keyframe() {
+fn a_stream_is_decoded_exactly_from_its_very_first_keyframe() {
     let (shop, port) = (Workshop::new(), free_port());
-    let mut live = shop.live(&format!("udp://127.0.0.1:{port} --frames 20 --set enhance.strength=0 --set live.buffer_ms=2000 -o out.y4m"));
-    shop.clip("in.mkv", 20, "-c:v libx264 -g 999 -bf 0 -pix_fmt yuv420p");
-    let sender = format!(
-        "filesrc location=in.mkv ! matroskademux ! rtph264pay config-interval=-1 ! udpsink host=127.0.0.1 port={port}"
-    );
-    succeed(&mut shop.tool("gst-launch-1.0", &sender));
-    assert_eq!(live.peer.wait(), Some(0));
-    assert!(shop.pixels("out.y4m", "yuv420p") == shop.pixels("in.mkv", "yuv420p"));
+    shop.clip("in.mkv", 32, "-c:v libx264 -g 999 -bf 0 -pix_fmt yuv420p");
+    for wrapping in ["-bsf:v h264_mp4toannexb -f rtp rtp", "-f mpegts udp", "-f rtp_mpegts rtp"] {
+        let untouched = "--set enhance.strength=0 --set live.buffer_ms=2000";
+        let mut live =
+            shop.live(&format!("udp://127.0.0.1:{port} --frames 28 {untouched} -o out.y4m"));
+        shop.ffmpeg(&format!("-re -i in.mkv -c copy {wrapping}://127.0.0.1:{port}"));
+        assert_eq!(live.peer.wait(), Some(0));
+        let sent = shop.pixels("in.mkv", "yuv420p");
+        assert!(sent.starts_with(&shop.pixels("out.y4m", "yuv420p")), "{wrapping}");
+    }
 }
 
 #[test]

@@ -50,19 +50,38 @@ pub(in crate::media::input) struct Udp {
     /// Datagrams that no pipeline has taken, and the stream that they were last proved to be.
     held: VecDeque<(Sender, Instant, gst::Buffer)>,
     next: Option<Stream>,
+    /// Where MPEG-TS without RTP last came from.
+    bare_origin: Option<SocketAddr>,
 }
 
 impl Udp {
     pub fn bind(address: &Address) -> Result<Self> {
         let socket = address.resolve().map_err(io::Error::other).and_then(listen);
         let socket = socket.map_err(|cause| Error::listening(address, &cause))?;
-        Ok(Self { socket, room: vec![0; 1 << 16], held: VecDeque::new(), next: None })
+        Ok(Self {
+            socket,
+            room: vec![0; 1 << 16],
+            held: VecDeque::new(),
+            next: None,
+            bare_origin: None,
+        })
     }
 
     fn receive(&mut self) -> Option<(gst::Buffer, Option<Scent>)> {
-        let length = self.socket.recv(&mut self.room).ok()?;
+        let (length, origin) = self.socket.recv_from(&mut self.room).ok()?;
         let datagram = &self.room[..length];
-        Some((gst::Buffer::from_slice(datagram.to_vec()), sniff(datagram)))
+        let scent = match sniff(datagram) {
+            // A short piece of MPEG-TS cannot be recognised, and may even look like RTP.
+            None | Some((_, None)) if self.bare_origin == Some(origin) => {
+                Some((Sender::Bare, None))
+            }
+            scent => scent,
+        };
+        match scent {
+            Some((Sender::Bare, _)) => self.bare_origin = Some(origin),
+            _ => _ = self.bare_origin.take_if(|bare| *bare == origin),
+        }
+        Some((gst::Buffer::from_slice(datagram.to_vec()), scent))
     }
 
     fn hold(&mut self, sender: Sender, codec: Option<Codec>, datagram: gst::Buffer) {
@@ -117,10 +136,7 @@ impl Link for Udp {
             if self.next.is_some() && heard.elapsed() > HANDOVER {
                 return Err(Parting::Changed);
             }
-            let Some((datagram, sniffed)) = self.receive() else { continue };
-            // A short piece of MPEG-TS cannot be recognised, and can be nothing else here.
-            let stray = (stream.sender == Sender::Bare).then_some((Sender::Bare, None));
-            let Some((sender, codec)) = sniffed.or(stray) else { continue };
+            let Some((datagram, Some((sender, codec)))) = self.receive() else { continue };
             let is_own = sender == stream.sender;
             let has_changed = is_own
                 && (codec.is_some_and(|codec| stream.is_ended_by(codec))
