@@ -7,18 +7,47 @@ PACKAGES := build-essential pkg-config libgstreamer1.0-dev libgstreamer-plugins-
 	libavcodec-dev libavformat-dev libavutil-dev libswscale-dev libclang-dev clang \
 	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav rtsp x)
 # FFmpeg makes the tests' clips and reads their outputs, and Blender loads an export. Then come a
-# screen for the window, an RTSP server, a browser for the page, and promtool for the metrics.
+# screen for the window, an RTSP server, a browser for the page, promtool for the metrics,
+# GStreamer's own retinex to compare with, and what the samples and the package need.
 TEST_PACKAGES := ffmpeg blender xvfb x11-apps xdotool python3-gi gir1.2-gst-rtsp-server-1.0 \
-	chromium prometheus procps
+	chromium prometheus procps gstreamer1.0-opencv gir1.2-gst-plugins-base-1.0 dpkg-dev
 
-.PHONY: build demo test lint format kernels
+# Without a PREFIX, `make install` is for the user alone and needs no root.
+ifdef PREFIX
+DATADIR := $(PREFIX)/share
+PLUGINDIR := $(PREFIX)/lib/gstreamer-1.0
+else
+PREFIX := $(HOME)/.local
+DATADIR := $(or $(XDG_DATA_HOME),$(PREFIX)/share)
+PLUGINDIR := $(DATADIR)/gstreamer-1.0/plugins
+endif
+# Naming a folder that holds the program and the plugin installs those, and builds nothing.
+BUILT := $(or $(CARGO_TARGET_DIR),target)/release
+BUILD := $(if $(filter file,$(origin BUILT)),build)
+PLACES = "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PLUGINDIR)" "$(DESTDIR)$(DATADIR)"
+
+.PHONY: build demo install uninstall deb test lint format kernels
 
 build: ## The program and the GStreamer plugin, in target/release
 	@tools/install-packages $(PACKAGES)
-	cargo build --release --locked
+	cargo build --release --locked --package owlight
+# On its own, the plugin leaves out FFmpeg and the cameras.
+	cargo build --release --locked --package gst-plugin-owlight
 
 demo: build ## Render a night scene and run all three stages on it
 	target/release/owlight demo
+
+install: $(BUILD) ## The program, plugin, presets, manual pages and completions
+	@tools/install-files "$(BUILT)" $(PLACES)
+	@[ -n "$(DESTDIR)" ] || [ "$(origin PREFIX)" = file ] || \
+		echo 'For GStreamer to find the elements: export GST_PLUGIN_PATH="$(PLUGINDIR)"'
+
+uninstall: ## Takes the same PREFIX
+	@tools/install-files --remove $(PLACES)
+
+deb: $(BUILD) ## A Debian package, in target/debian
+	@tools/install-packages dpkg-dev
+	@tools/make-deb "$(BUILT)" target/debian
 
 test: ## Every test, the CUDA path included; no GPU is needed
 	@tools/install-packages $(PACKAGES) $(TEST_PACKAGES)
@@ -33,7 +62,7 @@ lint: $(TOOLS)/installed ## Formatting, lints, types, and PTX that matches its s
 	$(TOOLS)/bin/clang-format --dry-run --Werror $(CUDA_AND_CPP)
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/ruff check
-	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src benches
+	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src benches samples
 
 format: $(TOOLS)/installed ## Rewrite all source in the house style
 	cargo fmt --all

@@ -5,7 +5,15 @@ constexpr int LEVELS = 5, MAX_SCALES = 8;
 constexpr float FLOOR = 1.0f / 255.0f, STEPS = 256.0f;
 constexpr u32 CUT_NOISE = 384;
 
-enum Signal : int { LUMA, INTENSITY, COLOURS };
+enum Signal : int { LUMA, INTENSITY, COLOURS, PLAIN_COLOURS };
+
+DEVICE bool has_colours(Signal signal) {
+    return signal >= COLOURS;
+}
+
+DEVICE float floor_of(Signal signal) {
+    return signal == PLAIN_COLOURS ? FLOOR / 256.0f : FLOOR;
+}
 
 struct Region {
     int offset, width, height;
@@ -26,6 +34,8 @@ struct Map {
     Signal signal;
     int step, width, height;
     float coarsest_share;
+    // A stretch that does not follow the picture, unless its slope is 0.
+    float fixed_mean, fixed_slope;
 };
 
 struct Stretch {
@@ -39,20 +49,21 @@ struct Three {
 
 DEVICE Three read_signal(Signal signal, const Coding& coding, Yuv pixel) {
     const Rgb c = to_rgb(coding, pixel);
-    if (signal == COLOURS) return {fmaxf(c.r, 0.0f), fmaxf(c.g, 0.0f), fmaxf(c.b, 0.0f)};
+    if (has_colours(signal)) return {fmaxf(c.r, 0.0f), fmaxf(c.g, 0.0f), fmaxf(c.b, 0.0f)};
     const float value = fmaxf(signal == LUMA ? pixel.y : (c.r + c.g + c.b) * (1.0f / 3.0f), 0.0f);
     return {value, value, value};
 }
 
 DEVICE Three retinex(Signal signal, Three values, Three surround) {
     Three output = {fast_log2(values.at[0] + FLOOR) - surround.at[0]};
-    if (signal != COLOURS) return output;
+    if (!has_colours(signal)) return output;
     const float total = values.at[0] + values.at[1] + values.at[2] + 3.0f * FLOOR;
     const float sum = fast_log2(total * (1.0f / 125.0f));
 #pragma unroll
     for (int c = 0; c < 3; c++) {
-        const float own = fast_log2(values.at[c] + FLOOR);
-        output.at[c] = (own - surround.at[c]) * ((own - sum) * 0.185845f);
+        const float own = fast_log2(values.at[c] + floor_of(signal));
+        const float restoration = signal == COLOURS ? (own - sum) * 0.185845f : 1.0f;
+        output.at[c] = (own - surround.at[c]) * restoration;
     }
     return output;
 }
@@ -139,7 +150,7 @@ KERNEL void log_of_blur_down(Map map, const float* __restrict__ table, float* wo
     const float sum = blur(work + scale.across.offset + x, scale.across.width, scale.across.height,
                            y, table + scale.taps, scale.radius);
     work[scale.logs.offset + y * scale.logs.width + x] =
-        fast_log2(sum * table[scale.norms[1] + y] + FLOOR);
+        fast_log2(sum * table[scale.norms[1] + y] + floor_of(map.signal));
 }
 
 // Adds up the scales on bordered base cells, and gathers the moments of the cells' output.
@@ -148,7 +159,7 @@ KERNEL void combine_surrounds(Map map, const u8* __restrict__ masked, float* wor
     if (thread_in_block() < 3) totals[thread_in_block()] = 0;
     __syncthreads();
 
-    const int x = thread_x(), y = thread_y(), channels = map.signal == COLOURS ? 3 : 1;
+    const int x = thread_x(), y = thread_y(), channels = has_colours(map.signal) ? 3 : 1;
     Three surround = {};
     if (x < map.surround.width && y < map.surround.height) {
         for (int at = 0; at < map.scale_count; at++) {
@@ -230,6 +241,7 @@ KERNEL void update_stretch(Map map, const float* work, u32* previous, i64* momen
     stretch.slope = 0.25f / fmaxf(stretch.spread, 0.15f);
     stretch.presence = smoothstep(0.002f, 0.02f, stretch.spread);
     stretch.started = 1;
+    if (map.fixed_slope > 0.0f) stretch = {map.fixed_mean, 0.0f, map.fixed_slope, 1.0f, 0};
     *state = stretch;
 }
 
@@ -242,7 +254,7 @@ DEVICE Yuv stretched(const Stretch& stretch, Signal signal, const Coding& coding
     };
     const float peak = chroma_peak(coding, pixel);
     Yuv enhanced;
-    if (signal == COLOURS) {
+    if (has_colours(signal)) {
         enhanced = to_yuv(coding, {shown(0), shown(1), shown(2)});
     } else if (signal == INTENSITY) {
         const float gain =
@@ -285,7 +297,7 @@ KERNEL void map_pixels(Picture source, Picture target, Map map, const float* __r
         Three surround = {};
 #pragma unroll
         for (int c = 0; c < 3; c++)
-            if (c == 0 || map.signal == COLOURS)
+            if (c == 0 || has_colours(map.signal))
                 surround.at[c] = bilinear(work + c * map.channel_size + region.offset, region.width,
                                           across, down);
         return surround;

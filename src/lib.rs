@@ -51,8 +51,10 @@ mod toml_file;
 
 pub use backend::{Backend, Device};
 pub use engine::{Engine, EngineParams, Finished, Settings, Stage, StageTimes};
+#[doc(hidden)]
+pub use engine::{Findings, Order};
 pub use enhance::measure::Measures;
-pub use enhance::{EnhanceMode, EnhanceParams};
+pub use enhance::{EnhanceMode, EnhanceParams, StockMethod};
 pub use error::{Error, Result};
 pub use features::Feature;
 pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};

@@ -2,11 +2,15 @@
 
 #![allow(missing_docs, reason = "`plugin_define!` makes public items without any")]
 
+mod choices;
+mod elements;
+mod filter;
 mod properties;
-mod retinex;
+mod role;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), gst::glib::BoolError> {
-    retinex::register(plugin)
+    owlight::media::meta::register();
+    elements::register(plugin)
 }
 
 // GStreamer knows licences by name, and "MIT/X11" is its name for one of our two.

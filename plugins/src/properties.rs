@@ -2,40 +2,54 @@
 
 use std::ffi::CString;
 
-use gst::glib::translate::{FromGlib, ToGlibPtr};
+use gst::glib::translate::{FromGlib, IntoGlib, ToGlibPtr, from_glib_none};
 use gst::glib::{self, gobject_ffi};
 use gst::prelude::*;
-use owlight::parameter::{Kind, Section, Spec, Value};
+use owlight::Settings;
+use owlight::parameter::{Kind, Value};
 
-/// The properties for those of a section's parameters that `wanted` picks by name.
-pub fn declare(defaults: &dyn Section, wanted: impl Fn(&str) -> bool) -> Vec<glib::ParamSpec> {
-    let specs = defaults.specs().iter().filter(|spec| wanted(spec.name));
-    specs.filter_map(|spec| Some(declare_one(spec, defaults.get(spec.name)?))).collect()
-}
+use crate::role::Knob;
 
-fn declare_one(spec: &Spec, default: Value) -> glib::ParamSpec {
-    let name = spec.name.replace('_', "-");
+pub fn declare(Knob { property: name, key, spec }: &Knob, default: Value) -> glib::ParamSpec {
+    let mut flags = glib::ParamFlags::READWRITE | gst::PARAM_FLAG_MUTABLE_PLAYING;
+    if Settings::DIALS.contains(&key.as_str()) && !matches!(spec.kind, Kind::Numbers(..)) {
+        flags |= gst::PARAM_FLAG_CONTROLLABLE;
+    }
+    let about = match spec.kind {
+        _ if key == "engine.slots" => {
+            "Frames in flight. 1 adds no delay; each more adds a frame of it, and \
+            lets transfers and stages overlap."
+                .into()
+        }
+        Kind::Numbers(..) | Kind::Colour => format!("{} Takes {}.", spec.about, spec.kind),
+        _ => spec.about.to_owned(),
+    };
     macro_rules! finish {
         ($builder:expr) => {
-            $builder.blurb(spec.about).mutable_playing().build()
+            $builder.blurb(&about).flags(flags).build()
         };
     }
     match (spec.kind, default) {
-        (_, Value::Switch(on)) => finish!(glib::ParamSpecBoolean::builder(&name).default_value(on)),
-        (Kind::Count(low, high), Value::Count(count)) => finish!(
-            glib::ParamSpecUInt::builder(&name).minimum(low).maximum(high).default_value(count)
-        ),
+        (_, Value::Switch(on)) => finish!(glib::ParamSpecBoolean::builder(name).default_value(on)),
+        (Kind::Count(low, high), Value::Count(count)) => {
+            let low = if key == "engine.slots" { 1 } else { low };
+            finish!(
+                glib::ParamSpecUInt::builder(name).minimum(low).maximum(high).default_value(count)
+            )
+        }
         (Kind::Number(low, high), Value::Number(number)) => finish!(
-            glib::ParamSpecFloat::builder(&name).minimum(low).maximum(high).default_value(number)
+            glib::ParamSpecFloat::builder(name).minimum(low).maximum(high).default_value(number)
         ),
         (Kind::Choice(choices), Value::Text(word)) => {
-            let default =
-                choices.iter().position(|(choice, _)| *choice == word).unwrap_or(0) as i32;
-            let flags = glib::ParamFlags::READWRITE | gst::PARAM_FLAG_MUTABLE_PLAYING;
-            enum_property(&name, spec.about, enum_type(spec.name, choices), default, flags)
+            let default = choices.iter().position(|(choice, _)| *choice == word).unwrap_or(0);
+            enum_property(name, &about, enum_type(key, choices), default as i32, flags)
+        }
+        (Kind::Paths, _) => {
+            let item = glib::ParamSpecString::builder("path").build();
+            finish!(gst::ParamSpecArray::builder(name).element_spec(&item))
         }
         (_, default) => {
-            finish!(glib::ParamSpecString::builder(&name).default_value(&*default.to_string()))
+            finish!(glib::ParamSpecString::builder(name).default_value(&*default.to_string()))
         }
     }
 }
@@ -48,7 +62,6 @@ fn enum_property(
     default: i32,
     flags: glib::ParamFlags,
 ) -> glib::ParamSpec {
-    use glib::translate::{IntoGlib, from_glib_none};
     // SAFETY: `kind` is an enum that holds `default`, and GObject copies the strings.
     unsafe {
         from_glib_none(gobject_ffi::g_param_spec_enum(
@@ -62,9 +75,11 @@ fn enum_property(
     }
 }
 
-/// The enum type `OwlightMode` for the parameter `mode`, and so on.
-fn enum_type(parameter: &str, choices: &[(&str, &str)]) -> glib::Type {
-    let name = format!("Owlight{}{}", parameter[..1].to_uppercase(), &parameter[1..]);
+/// The enum type `OwlightMode` for `enhance.mode`, and so on. Two sections have a `method`.
+fn enum_type(key: &str, choices: &[(&str, &str)]) -> glib::Type {
+    let words = key.split(['.', '_']).skip(usize::from(!key.ends_with(".method")));
+    let name = words
+        .fold("Owlight".to_owned(), |name, word| name + &word[..1].to_uppercase() + &word[1..]);
     glib::Type::from_name(&name).unwrap_or_else(|| {
         let forever = |text: &str| CString::new(text).unwrap_or_default().into_raw().cast_const();
         let values = choices.iter().zip(0..).map(|(&(word, about), value)| {
@@ -86,40 +101,30 @@ fn enum_type(parameter: &str, choices: &[(&str, &str)]) -> glib::Type {
     })
 }
 
-fn find(section: &dyn Section, property: &glib::ParamSpec) -> Option<&'static Spec> {
-    section.specs().iter().find(|spec| spec.name.replace('_', "-") == property.name())
-}
-
-/// The property's value, if it belongs to this section.
-pub fn get(section: &dyn Section, property: &glib::ParamSpec) -> Option<glib::Value> {
-    match (
-        section.get(find(section, property)?.name)?,
-        glib::EnumClass::with_type(property.value_type()),
-    ) {
+pub fn to_glib(value: Value, property: &glib::ParamSpec) -> Option<glib::Value> {
+    match (value, glib::EnumClass::with_type(property.value_type())) {
         (value, Some(class)) => class.to_value_by_nick(&value.to_string()),
         (Value::Switch(on), _) => Some(on.to_value()),
         (Value::Count(count), _) => Some(count.to_value()),
         (Value::Number(number), _) => Some(number.to_value()),
+        (Value::Texts(paths), _) => Some(gst::Array::new(paths).to_value()),
         (value, _) => Some(value.to_string().to_value()),
     }
 }
 
-/// Stores the value if the property belongs to this section. The error says what was expected.
-pub fn set(
-    section: &mut dyn Section,
-    property: &glib::ParamSpec,
-    value: &glib::Value,
-) -> Result<(), String> {
-    let Some(spec) = find(section, property) else { return Ok(()) };
-    let value = match spec.kind {
+/// The error says what was expected.
+pub fn from_glib(kind: Kind, value: &glib::Value) -> Result<Value, String> {
+    let converted = match kind {
         Kind::Switch => value.get().ok().map(Value::Switch),
         Kind::Count(..) => value.get().ok().map(Value::Count),
         Kind::Number(..) => value.get().ok().map(Value::Number),
         Kind::Choice(_) => {
             glib::EnumValue::from_value(value).map(|(_, choice)| Value::Text(choice.nick().into()))
         }
-        _ => Some(spec.kind.parse(value.get::<Option<&str>>().ok().flatten().unwrap_or_default())?),
+        Kind::Paths => value.get::<gst::Array>().ok().and_then(|paths| {
+            paths.iter().map(|path| path.get().ok()).collect::<Option<_>>().map(Value::Texts)
+        }),
+        _ => Some(kind.parse(value.get::<Option<&str>>().ok().flatten().unwrap_or_default())?),
     };
-    section.put(spec.name, value.ok_or_else(|| format!("expected {}", spec.kind))?);
-    Ok(())
+    converted.filter(|value| kind.admits(value)).ok_or_else(|| format!("expected {kind}"))
 }

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 pub(crate) use pool::{HostBuffer, Lease, Pool};
 
-use crate::Result;
 use crate::parameter::choices;
+use crate::{Error, Frame, Result};
 
 choices! {
     /// Which processor to use.
     pub enum Backend {
-        /// CUDA if it works, and otherwise the CPU.
+        /// CUDA for as long as it works, and otherwise the CPU.
         #[default]
         Auto = "auto",
         /// An NVIDIA GPU; an error if there is none.
@@ -39,6 +39,8 @@ pub(crate) enum Processor {
 pub struct Device {
     pub(crate) processor: Processor,
     fallback_reason: Option<String>,
+    /// The GPU that [`Backend::Auto`] chose, whether or not it is still the processor.
+    first_choice: Option<Arc<cuda::Gpu>>,
 }
 
 impl Device {
@@ -52,11 +54,42 @@ impl Device {
             Backend::Cpu => None,
             Backend::Cuda => return cuda::Gpu::open(gpu).map(Self::from),
             Backend::Auto => match cuda::Gpu::open(gpu) {
-                Ok(gpu) => return Ok(gpu.into()),
+                Ok(gpu) => return Ok(Self { first_choice: Some(gpu.clone()), ..gpu.into() }),
                 Err(error) => Some(error.to_string()),
             },
         };
-        Ok(Self { processor: Processor::Cpu(cpu::Simd::detect()?), fallback_reason })
+        Ok(Self {
+            processor: Processor::Cpu(cpu::Simd::detect()?),
+            fallback_reason,
+            first_choice: None,
+        })
+    }
+
+    pub(crate) fn may_give_way(&self) -> bool {
+        self.first_choice.is_some() && self.backend() == Backend::Cuda
+    }
+
+    /// The CPU, if it may take over after this error; otherwise the error.
+    pub(crate) fn give_way(&self, error: Error) -> Result<Self> {
+        let Error::Gpu(cause) = &error else { return Err(error) };
+        if !self.may_give_way() {
+            return Err(error);
+        }
+        // The advice that follows the cause no longer applies.
+        let fallback_reason = cause.split(';').next().map(str::to_owned);
+        Ok(Self {
+            processor: Processor::Cpu(cpu::Simd::detect()?),
+            fallback_reason,
+            ..self.clone()
+        })
+    }
+
+    /// A frame that is on a GPU which has given way is fetched from there.
+    pub(crate) fn within_reach(&self, frame: Frame) -> Result<Frame> {
+        match self.first_choice.as_ref().filter(|_| self.backend() == Backend::Cpu) {
+            Some(gpu) => cuda::to_host(gpu, frame),
+            None => Ok(frame),
+        }
     }
 
     /// Works in the caller's `CUcontext`, which is never destroyed from here.
@@ -66,7 +99,22 @@ impl Device {
     /// The context must be valid and outlive this device, its engines and their frames.
     pub unsafe fn with_cuda_context(context: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise is the same.
-        unsafe { cuda::Gpu::borrow(context.cast()) }.map(Self::from)
+        unsafe { cuda::Gpu::borrow(context.cast(), ()) }.map(Self::from)
+    }
+
+    /// As [`Self::open`], in a context that lives as long as `owner` does.
+    ///
+    /// # Safety
+    ///
+    /// That must be so.
+    pub(crate) unsafe fn adopt(
+        backend: Backend,
+        context: *mut c_void,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
+        // SAFETY: the GPU keeps the owner, and all that is made from the GPU keeps that.
+        let gpu = unsafe { cuda::Gpu::borrow(context.cast(), owner) }?;
+        Ok(Self { first_choice: (backend == Backend::Auto).then(|| gpu.clone()), ..gpu.into() })
     }
 
     /// [`Backend::Cuda`] or [`Backend::Cpu`].
@@ -110,7 +158,7 @@ impl Device {
 
 impl From<Arc<cuda::Gpu>> for Device {
     fn from(gpu: Arc<cuda::Gpu>) -> Self {
-        Self { processor: Processor::Cuda(gpu), fallback_reason: None }
+        Self { processor: Processor::Cuda(gpu), fallback_reason: None, first_choice: None }
     }
 }
 

@@ -53,10 +53,11 @@ impl Pool {
         Self { processor, bytes, home, free }
     }
 
-    pub fn lease(&self) -> Result<Lease> {
-        let buffer =
-            self.free.try_recv().or_else(|_| HostBuffer::new(&self.processor, self.bytes))?;
-        Ok(Lease { buffer, home: self.home.clone() })
+    pub fn lease(&self) -> Lease {
+        // Where memory cannot be pinned, as after the GPU is lost, any will do.
+        let pageable = |_| HostBuffer::Pageable(vec![0; self.bytes]);
+        let fresh = |_| HostBuffer::new(&self.processor, self.bytes).unwrap_or_else(pageable);
+        Lease { buffer: self.free.try_recv().unwrap_or_else(fresh), home: self.home.clone() }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::media::output::{self, Guard};
 use crate::media::{Setup, Stamp};
 use crate::monitor::{Condition, Feed, Monitor};
 use crate::report::{Counts, Metrics, Rows, Summary, Trace};
-use crate::{Device, Error, Finished, Frame, Result, Settings, Stage, locked, secrets};
+use crate::{Backend, Device, Error, Finished, Frame, Result, Stage, locked, secrets};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Watching")]
@@ -80,17 +80,13 @@ pub struct Audience<'a> {
 }
 
 impl Audience<'_> {
-    fn log(&self) -> impl Fn(&dyn Display) + Send + Sync + use<> {
+    pub fn log(&self) -> impl Fn(&dyn Display) + Send + Sync + use<> {
         let prefix = self.number.map(|_| format!("{}: ", self.name)).unwrap_or_default();
         move |line| tell(format_args!("{prefix}{line}"))
     }
 
     pub fn say(&self, line: impl Display) {
         self.log()(&line);
-    }
-
-    pub fn setup(&self, device: &Device, settings: &Settings) -> Setup {
-        Setup::new(device, settings, self.log())
     }
 
     pub fn wants_pictures(&self) -> bool {
@@ -113,6 +109,7 @@ impl Audience<'_> {
             rows,
             bar,
             start: None,
+            backend: device.backend(),
         })
     }
 
@@ -132,9 +129,18 @@ pub struct Observer {
     bar: ProgressBar,
     /// When the first frame went in.
     start: Option<Instant>,
+    backend: Backend,
 }
 
 impl Observer {
+    /// Says so if the engine has had to change its device.
+    pub fn runs_on(&mut self, device: &Device, setup: &Setup) {
+        if std::mem::replace(&mut self.backend, device.backend()) != device.backend() {
+            setup.say(backend_line(device));
+            self.feed.iter().for_each(|feed| feed.runs_on(format!("{device:?}")));
+        }
+    }
+
     pub fn submitted(&mut self, stamp: &Stamp) {
         self.start.get_or_insert_with(Instant::now);
         self.metrics.frames_in += 1;

@@ -55,7 +55,7 @@ impl Demo {
         let mut targets = vec![scene::target(&device, &settings.matching)?];
         targets.extend(Target::open_all(&device, &settings.matching)?);
         let engine = Engine::with_targets(&device, &settings, targets.into())?;
-        let setup = audience.setup(&device, &settings);
+        let setup = route.setup(&audience, &device, &settings);
         if let Some(path) = &self.marker {
             scene::marker().save(path).map_err(|cause| Error::writing(path, cause))?;
         }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::{OutputFlags, SettingFlags};
+use crate::engine::presets;
 use crate::toml_file::{self, normalised};
 use crate::{Error, Result, Settings, secrets};
 
@@ -80,6 +81,13 @@ impl Member {
         let mut path = |key| table.text(key).map(|text| text.map(|text| located(&text, folder)));
         let (config, record, results, metrics) =
             (path("config")?, path("record")?, path("results")?, path("metrics")?);
+        let preset = |path: &Path| {
+            path.strip_prefix(folder)
+                .ok()
+                .filter(|name| presets::named(name).is_some() && !path.exists())
+                .map(Path::to_owned)
+        };
+        let config = config.map(|path| preset(&path).unwrap_or(path));
         let mut outputs = OutputFlags::default();
         (outputs.record, outputs.results, outputs.metrics) = (record, results, metrics);
         outputs.outputs =

@@ -18,7 +18,7 @@ mod train;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -56,6 +56,9 @@ enum Command {
         /// The shell to write it for.
         shell: clap_complete::Shell,
     },
+    /// Write the manual pages into a folder.
+    #[command(hide = true)]
+    Man { folder: PathBuf },
 }
 
 /// Runs the program. Its status is 0 when done, 1 on failure, and 2 for wrong usage or settings.
@@ -77,6 +80,8 @@ pub fn main() -> ExitCode {
         Command::Export(export) => export.execute(),
         Command::Merge(merge) => merge.execute(),
         Command::Bench(bench) => bench.execute(),
+        Command::Man { folder } => clap_mangen::generate_to(Arguments::command(), &folder)
+            .map_err(|cause| Error::writing(&folder, cause)),
         Command::Doctor => doctor::execute(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -9,7 +9,8 @@ use crate::{Backend, Device, Error, Result, Settings};
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
 pub struct SettingFlags {
-    /// A TOML file of settings; flags override it.
+    /// A TOML file of settings, or a preset: uav-night, uav-haze, film-probe or planar. Flags
+    /// override it.
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// One setting, such as enhance.strength=0.7. May be repeated.

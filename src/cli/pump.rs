@@ -12,7 +12,7 @@ use crate::media::input::{Reception, Source};
 use crate::media::output::{Outputs, Slates};
 use crate::media::{Next, Picture, Setup, Stamp};
 use crate::report::{Counts, Frames, Moment, ResultsFile, Summary};
-use crate::{Engine, Error, Finished, Format, Frame, Result, Stage};
+use crate::{Backend, Engine, Error, Finished, Format, Frame, Result, Stage};
 
 /// How long to wait for a frame before looking for Ctrl-C again.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -86,7 +86,13 @@ impl Pump {
             let patience = if self.engine.pending() == 0 { PATIENCE } else { Duration::ZERO };
             let next = if self.engine.is_full() { Next::NotYet } else { source.next(patience)? };
             self.reception = source.reception();
-            self.step(next)?;
+            match self.step(next) {
+                // The engine has moved to the CPU, and could not fetch frames that were decoded on the GPU.
+                Err(Error::Gpu(_)) if self.engine.device().backend() == Backend::Cpu => {
+                    self.abandon_frames(source)?
+                }
+                stepped => stepped?,
+            }
             self.look_up()?;
         }
         Ok(())
@@ -108,6 +114,15 @@ impl Pump {
             }
         };
         finished.map_or(Ok(()), |finished| self.deliver(finished))
+    }
+
+    fn abandon_frames(&mut self, source: &mut dyn Source) -> Result<()> {
+        let lost = self.stamps.drain(..).count() as u64;
+        self.engine.flush();
+        if self.reception.is_none() {
+            self.observer.metrics.frames_in -= lost;
+        }
+        source.resume_without_gpu(lost)
     }
 
     fn should_stop(&mut self) -> bool {
@@ -153,6 +168,7 @@ impl Pump {
             self.stamps.pop_front().expect("each frame in flight has a stamp");
         let source = source.map(|frame| Picture { frame, stamp: stamp.clone() });
         stamp.plate.floats = None;
+        self.observer.runs_on(self.engine.device(), &self.setup);
         self.observer.finished(&finished, stamp.arrival);
         if let Some(frame) = finished.picture.clone() {
             self.outputs.write(&Picture { frame, stamp: stamp.clone() });

@@ -13,7 +13,7 @@ use crate::media::input::Source;
 use crate::media::output::{self, Destination, Guard, Outputs};
 use crate::media::{Next, Packet, Picture, Setup};
 use crate::report::{ResultsFile, Spool, Summary};
-use crate::{Engine, Error, Format, PixelFormat, Result, Settings, secrets};
+use crate::{Device, Engine, Error, Format, PixelFormat, Result, Settings, secrets};
 
 /// Checked, and not yet touched.
 pub struct Route<'a> {
@@ -39,6 +39,13 @@ impl<'a> Route<'a> {
         let probes = ProbeOutputs::new(probe_flags, settings)?;
         probes.files().try_for_each(|series| series.check(guard))?;
         Ok(Self { flags, destinations, probes })
+    }
+
+    /// What the stream's source and outputs are opened with.
+    pub fn setup(&self, audience: &Audience, device: &Device, settings: &Settings) -> Setup {
+        let mut setup = Setup::new(device, settings, audience.log());
+        setup.engine_reads_alone = !self.probes.reads_sources();
+        setup
     }
 
     /// Runs the stream to its end.

@@ -55,7 +55,7 @@ impl Run {
         let gallery = Gallery::open(&self.watch, &mut guard)?;
         let audience = gallery.audience(&self.input.to_string_lossy(), None);
         let engine = Engine::new(&settings)?;
-        let setup = audience.setup(engine.device(), &settings);
+        let setup = route.setup(&audience, engine.device(), &settings);
         let summary =
             route.pump(&self.input, input::open(&self.input, &setup)?, engine, &setup, &audience);
         let closed = gallery.close();

@@ -90,7 +90,7 @@ fn run(
     let device = stores.device(settings)?;
     let engine =
         Engine::with_targets(&device, settings, stores.targets(&device, &settings.matching)?)?;
-    let setup = audience.setup(&device, settings);
+    let setup = route.setup(audience, &device, settings);
     route.pump(&member.input, input::open(&member.input, &setup)?, engine, &setup, audience)
 }
 

@@ -11,7 +11,7 @@ use crate::frame::View;
 use crate::overlay::{self, Shape};
 use crate::probe::Pyramids;
 use crate::pyramid::{Key, Pyramid};
-use crate::{Format, Frame, Layout, Result, planar, probe};
+use crate::{EnhanceParams, Format, Frame, Layout, Result, planar, probe};
 
 pub(super) struct CpuSlot {
     simd: Simd,
@@ -27,7 +27,7 @@ pub(super) struct CpuSlot {
     outcome: Outcome,
 }
 
-pub(super) fn parts(simd: Simd, format: &Format, job: &Job) -> Parts<CpuSlot> {
+pub(super) fn parts(simd: Simd, format: &Format, job: &Job, slots: usize) -> Parts<CpuSlot> {
     let (settings, pool) =
         (&job.settings, Pool::new(Processor::Cpu(simd), Layout::standard(format).size(format)));
     let slot = |_| CpuSlot {
@@ -43,7 +43,7 @@ pub(super) fn parts(simd: Simd, format: &Format, job: &Job) -> Parts<CpuSlot> {
         outcome: Outcome::default(),
     };
     Parts {
-        slots: (0..job.slots).map(slot).collect(),
+        slots: (0..slots).map(slot).collect(),
         enhancer: job
             .enhances()
             .then(|| enhance::on_cpu(simd, format, &settings.enhance, &job.mask)),
@@ -73,16 +73,19 @@ impl Slot for CpuSlot {
     type ProbeKernels = probe::CpuKernels;
     type MatchKernels = planar::CpuKernels;
 
-    fn load(&mut self, frame: Frame) -> Result<()> {
+    fn load(&mut self, frame: Frame, _: Option<Frame>) -> Result<()> {
         frame.view()?;
         self.input = Some(frame);
         Ok(())
     }
 
+    fn retune(enhancer: &mut Self::Enhancer, format: &Format, params: &EnhanceParams) {
+        enhancer.retune(format, params);
+    }
+
     fn enhance(&mut self, enhancer: &mut Self::Enhancer) -> Result<()> {
         self.mark(None)?;
-        let (input, output) =
-            (current(&self.input, None)?, self.changed.insert(self.pool.lease()?));
+        let (input, output) = (current(&self.input, None)?, self.changed.insert(self.pool.lease()));
         // From inside the thread pool, each of the many passes forks without a sleep and a wake-up.
         rayon::scope(|_| enhancer.apply(&input, output.as_mut()));
         if self.measure {
@@ -113,7 +116,7 @@ impl Slot for CpuSlot {
         let bytes = match &mut self.changed {
             Some(bytes) => bytes,
             None => {
-                let copy = self.changed.insert(self.pool.lease()?);
+                let copy = self.changed.insert(self.pool.lease());
                 current(&self.input, None)?.copy_to(Layout::standard(&self.format), copy.as_mut());
                 copy
             }

@@ -11,14 +11,17 @@ use crate::enhance::{self, CudaEnhancer, measure};
 use crate::overlay::{self, Shape};
 use crate::probe::Pyramids;
 use crate::pyramid::{DevicePyramid, Key};
-use crate::{Format, Frame, Layout, Result, planar, probe};
+use crate::{EnhanceParams, Format, Frame, Layout, Result, planar, probe};
 
 /// Enough for the start and end of every stage.
 const MOST_MARKS: usize = 12;
 
 pub(super) struct OrderedEnhancer {
     /// Owns the buffers that the slots' graphs use.
-    _enhancer: Box<dyn CudaEnhancer>,
+    enhancer: Box<dyn CudaEnhancer>,
+    gpu: Arc<Gpu>,
+    /// How often its parameters have changed. Graphs hold copies of those.
+    tuning: u64,
     /// Fires when the latest frame is done with the enhancer's history.
     free: Event,
     phase: usize,
@@ -35,7 +38,8 @@ pub(super) struct CudaSlot {
     /// By lane, and the lane that the frame is in.
     streams: [Stream; 3],
     lane: Lane,
-    graphs: Option<[Graph; 2]>,
+    /// For even and for odd frames, each with the tuning that it was built for.
+    graphs: Option<[(Graph, u64); 2]>,
     source: DeviceFrame,
     enhanced: Option<DeviceFrame>,
     /// Whether this frame went through enhancement.
@@ -47,6 +51,7 @@ pub(super) struct CudaSlot {
     /// Host memory that queued copies still use.
     input: Option<Frame>,
     output: Option<Lease>,
+    canvas: Option<Frame>,
     events: Vec<Event>,
     marks: Vec<Option<Stage>>,
     clock: Option<Clock>,
@@ -56,6 +61,7 @@ pub(super) fn parts(
     gpu: &Arc<Gpu>,
     format: &Format,
     job: &Job,
+    slots: usize,
     atlas: Option<&[u8]>,
 ) -> Result<Parts<CudaSlot>> {
     let settings = &job.settings;
@@ -72,10 +78,12 @@ pub(super) fn parts(
         let (stream, meter) = (Stream::new(gpu)?, || measure::Cuda::new(gpu));
         let source = DeviceFrame::new(gpu, format)?;
         let enhanced = job.enhances().then(|| DeviceFrame::new(gpu, format)).transpose()?;
-        let graphs = enhancer
-            .as_ref()
-            .zip(enhanced.as_ref())
-            .map(|(enhancer, enhanced)| enhancer.graphs(gpu, &source, enhanced));
+        let graphs = enhancer.as_ref().zip(enhanced.as_ref()).map(|(enhancer, enhanced)| {
+            Ok::<_, crate::Error>([
+                (enhancer.graph(gpu, &source, enhanced, 0)?, 0),
+                (enhancer.graph(gpu, &source, enhanced, 1)?, 0),
+            ])
+        });
         Ok(CudaSlot {
             lane: Lane::Upload,
             graphs: graphs.transpose()?,
@@ -96,15 +104,22 @@ pub(super) fn parts(
             pool: pool.clone(),
             input: None,
             output: None,
+            canvas: None,
             events: (0..MOST_MARKS).map(|_| Event::timed(gpu)).collect::<Result<_>>()?,
             marks: Vec::with_capacity(MOST_MARKS),
             streams: [uploads.clone(), stream, downloads.clone()],
         })
     };
-    let (slots, free) = ((0..job.slots).map(slot).collect::<Result<_>>()?, Event::new(gpu)?);
+    let (slots, free) = ((0..slots).map(slot).collect::<Result<_>>()?, Event::new(gpu)?);
     Ok(Parts {
         slots,
-        enhancer: enhancer.map(|enhancer| OrderedEnhancer { _enhancer: enhancer, free, phase: 0 }),
+        enhancer: enhancer.map(|enhancer| OrderedEnhancer {
+            enhancer,
+            gpu: gpu.clone(),
+            tuning: 0,
+            free,
+            phase: 0,
+        }),
         probe: settings
             .probe
             .enabled
@@ -146,24 +161,34 @@ impl Slot for CudaSlot {
     type ProbeKernels = probe::CudaKernels;
     type MatchKernels = planar::CudaKernels;
 
-    fn load(&mut self, frame: Frame) -> Result<()> {
+    fn load(&mut self, frame: Frame, canvas: Option<Frame>) -> Result<()> {
         (self.lane, self.is_enhanced) = (Lane::Upload, false);
         self.clock.iter_mut().try_for_each(Clock::adjust)?;
         self.mark(None)?;
-        self.input = Some(frame.clone());
+        (self.input, self.canvas) = (Some(frame.clone()), canvas);
         // SAFETY: the frame stays in `input` until `collect` or `drop` has waited for the copy.
         unsafe { self.source.upload(self.stream(), &frame) }?;
         self.mark(Some(Stage::Upload))?;
         self.change_lane(Lane::Compute)
     }
 
-    fn enhance(&mut self, OrderedEnhancer { free, phase, .. }: &mut OrderedEnhancer) -> Result<()> {
+    fn retune(ordered: &mut OrderedEnhancer, format: &Format, params: &EnhanceParams) {
+        ordered.enhancer.retune(format, params);
+        ordered.tuning += 1;
+    }
+
+    fn enhance(&mut self, ordered: &mut OrderedEnhancer) -> Result<()> {
+        let OrderedEnhancer { enhancer, gpu, tuning, free, phase } = ordered;
         self.stream().wait_for(free)?;
         self.mark(None)?;
         let stream = &self.streams[Lane::Compute as usize];
-        let graphs = self.graphs.as_ref().expect("a job that enhances has graphs");
+        let (graphs, enhanced) = (self.graphs.as_mut().zip(self.enhanced.as_ref()))
+            .expect("a job that enhances has graphs");
+        if graphs[*phase].1 != *tuning {
+            graphs[*phase] = (enhancer.graph(gpu, &self.source, enhanced, *phase)?, *tuning);
+        }
         // SAFETY: the graph uses this slot's frames and the buffers of the enhancer just passed in.
-        unsafe { graphs[*phase].launch(stream) }?;
+        unsafe { graphs[*phase].0.launch(stream) }?;
         (*phase, self.is_enhanced) = (1 - *phase, true);
         stream.record(free)?;
         let frames = [&self.source].into_iter().chain(&self.enhanced);
@@ -193,7 +218,12 @@ impl Slot for CudaSlot {
     }
 
     fn unload(&mut self) -> Result<()> {
-        let Some(lease) = self.pool.as_ref().map(Pool::lease).transpose()? else { return Ok(()) };
+        if let Some(canvas) = &self.canvas {
+            // SAFETY: an order's canvas may be written, and stays here until the copy has been awaited.
+            unsafe { self.picture().copy_to(self.stream(), canvas) }?;
+            return self.mark(None);
+        }
+        let Some(lease) = self.pool.as_ref().map(Pool::lease) else { return Ok(()) };
         self.change_lane(Lane::Download)?;
         self.mark(None)?;
         let (picture, output) = (
@@ -231,7 +261,8 @@ impl Slot for CudaSlot {
                 .output
                 .take()
                 .map(|bytes| Frame::new(format, Layout::standard(&format), bytes))
-                .transpose()?,
+                .transpose()?
+                .or(self.canvas.take()),
             times,
             histograms: self
                 .meters

@@ -2,7 +2,10 @@
 
 mod cpu;
 mod cuda;
+mod job;
 mod media_params;
+mod order;
+pub(crate) mod presets;
 mod ring;
 mod settings;
 mod slot;
@@ -14,16 +17,15 @@ mod timing;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use job::Job;
 pub(crate) use media_params::{Codecs, InputParams, LiveParams, OutputParams};
+pub use order::{Findings, Order};
 use ring::AnyRing;
 pub use settings::{EngineParams, Settings};
 pub use timing::{Stage, StageTimes};
 
-use crate::enhance::Mask;
-use crate::overlay::Pin;
 use crate::planar::Target;
-use crate::pyramid::Key;
-use crate::{Backend, Device, Feature, Format, Frame, Measures, Probe, Result, Sighting};
+use crate::{Device, Error, Feature, Format, Frame, Measures, Probe, Result, Sighting};
 
 /// A frame that has been through every stage.
 #[derive(Debug, Clone)]
@@ -47,46 +49,19 @@ pub struct Finished {
     pub measures: Option<[Measures; 2]>,
 }
 
-/// The settings, and the files that they name.
-struct Job {
-    settings: Settings,
-    mask: Mask,
-    pin: Option<Pin>,
-    targets: Arc<[Target]>,
-    pictures: bool,
-    /// Whether stages on a GPU are placed on the host's clock.
-    traced: bool,
-    slots: usize,
-}
-
-impl Job {
-    fn enhances(&self) -> bool {
-        self.settings.enhance.enabled && self.settings.enhance.strength > 0.0
-    }
-
-    fn matches(&self) -> bool {
-        !self.targets.is_empty() || self.settings.matching.keypoints
-    }
-
-    /// What each of a slot's pyramids holds: luma, and then a flange's key.
-    fn pyramid_keys(&self, format: &Format) -> impl Iterator<Item = Option<Key>> {
-        let key = self.settings.probe.key(format).filter(|_| self.settings.probe.enabled);
-        self.tracks().then_some(None).into_iter().chain(key.map(Some))
-    }
-
-    fn tracks(&self) -> bool {
-        self.settings.probe.enabled || self.matches()
-    }
-}
-
 /// Processes the frames of one stream.
 ///
 /// Frames come out in the order in which they went in, and the results do not depend on the
-/// backend, the thread count or the number of slots. An error discards the frames in flight; the
-/// next frame then starts afresh.
+/// backend, the thread count or the number of slots. If a GPU that [`Backend::Auto`] chose is full or
+/// lost, the engine goes on with the CPU, and [`Device::fallback_reason`] says why. Any other error
+/// discards the frames in flight; the next frame then starts afresh.
+///
+/// [`Backend::Auto`]: crate::Backend::Auto
 pub struct Engine {
     job: Job,
     ring: Option<(Format, Box<dyn AnyRing>)>,
+    /// The frames in the ring, oldest first, if the CPU may have to start them again.
+    flying: VecDeque<Order>,
     /// Frames that were finished to make room, and wait to be taken.
     ready: VecDeque<Finished>,
     device: Device,
@@ -112,25 +87,10 @@ impl Engine {
         settings: &Settings,
         targets: Arc<[Target]>,
     ) -> Result<Self> {
-        settings.validate()?;
-        let slots = match (settings.engine.slots, device.backend()) {
-            (0, Backend::Cuda) => 3,
-            (0, _) => 2,
-            (slots, _) => slots as usize,
-        };
-        let mask = Mask::open(&settings.enhance.mask)?;
-        let job = Job {
-            settings: settings.clone(),
-            mask,
-            pin: Pin::open(&settings.overlay.pin)?,
-            targets,
-            pictures: true,
-            traced: false,
-            slots,
-        };
         Ok(Self {
-            job,
+            job: Job::new(settings, targets)?,
             ring: None,
+            flying: VecDeque::new(),
             ready: VecDeque::new(),
             device: device.clone(),
             bypassed: false,
@@ -156,9 +116,45 @@ impl Engine {
         self.bypassed = bypassed;
     }
 
+    /// Takes other settings for later frames, on the same device. If only their
+    /// [dials](Settings::DIALS) differ, history and tracks are kept. An error changes nothing.
+    #[doc(hidden)]
+    pub fn retune(&mut self, settings: &Settings) -> Result<()> {
+        settings.validate()?;
+        let old = &self.job;
+        let has_enhancer = old.has_enhanced || settings.enhance.strength == 0.0;
+        if has_enhancer && old.settings.differs_only_in_dials(settings) {
+            self.job.settings = Arc::new(settings.clone());
+            return Ok(());
+        }
+        let targets = match old.settings.matching.studies_alike(&settings.matching) {
+            true => old.targets.clone(),
+            false => Target::open_all(&self.device, &settings.matching)?.into(),
+        };
+        let job =
+            Job { pictures: old.pictures, traced: old.traced, ..Job::new(settings, targets)? };
+        self.retire_ring().map(|()| self.job = job)
+    }
+
+    /// Discards the frames in flight, and forgets history and tracks.
+    #[doc(hidden)]
+    pub fn flush(&mut self) {
+        (self.ring, self.flying, self.ready) = Default::default();
+    }
+
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Whether it looks for anything.
+    #[doc(hidden)]
+    pub fn tracks(&self) -> bool {
+        self.job.tracks()
+    }
+
+    fn slots(&self) -> usize {
+        self.job.slots_on(&self.device)
     }
 
     /// Allocates all memory for a format now, and not with its first frame. A change of format
@@ -166,13 +162,21 @@ impl Engine {
     pub fn prepare(&mut self, format: &Format) -> Result<()> {
         if self.ring.as_ref().is_none_or(|(current, _)| current != format) {
             format.check()?;
-            while let Some(finished) = self.on_ring(|ring| ring.take(true))? {
-                self.ready.push_back(finished);
-            }
             // The old memory goes before the new is asked for.
-            self.ring = None;
-            self.ring = Some((*format, ring::build(&self.device, format, &self.job)?));
+            self.retire_ring()?;
+            match ring::build(&self.device, format, &self.job) {
+                Ok(ring) => self.ring = Some((*format, ring)),
+                Err(error) => return self.recover(error).and_then(|()| self.prepare(format)),
+            }
         }
+        Ok(())
+    }
+
+    fn retire_ring(&mut self) -> Result<()> {
+        while self.in_flight() > 0 {
+            self.finish_oldest(true)?;
+        }
+        self.ring = None;
         Ok(())
     }
 
@@ -181,45 +185,98 @@ impl Engine {
     ///
     /// If every slot is busy this first waits for the oldest frame, which stays there to be taken.
     pub fn submit(&mut self, frame: Frame, number: u64) -> Result<()> {
-        self.prepare(frame.format())?;
-        if self.ring.as_ref().is_some_and(|(_, ring)| ring.in_flight() == self.job.slots) {
-            let oldest = self.on_ring(|ring| ring.take(true))?;
-            self.ready.extend(oldest);
+        self.submit_order(Order::new(frame, number))
+    }
+
+    #[doc(hidden)]
+    pub fn submit_order(&mut self, mut order: Order) -> Result<()> {
+        if let Some((findings, _)) = &order.drawing {
+            self.learn_letters(findings)?;
         }
-        let enhance = !self.bypassed;
-        self.on_ring(|ring| ring.submit(frame, number, enhance))
+        self.prepare(order.frame.format())?;
+        while self.in_flight() >= self.slots() {
+            self.finish_oldest(true)?;
+        }
+        // The wait may have ended in a move to the CPU.
+        self.prepare(order.frame.format())?;
+        order.frame = self.device.within_reach(order.frame)?;
+        if self.device.may_give_way() {
+            self.flying.push_back(order.clone());
+        }
+        let settings = &self.job.settings;
+        let enhance = !self.bypassed && settings.enhance.strength > 0.0;
+        let (_, ring) = self.ring.as_mut().expect("it has just been prepared");
+        ring.submit(order, settings, enhance).or_else(|error| self.recover(error))
+    }
+
+    /// A ring's font is made with it, so a name with a new letter needs a new ring.
+    fn learn_letters(&mut self, findings: &Findings) -> Result<()> {
+        const MOST_LETTERS: usize = 1024;
+        let letters = || {
+            findings
+                .targets
+                .iter()
+                .flat_map(|target| target.name.chars())
+                .filter(|letter| !letter.is_ascii())
+        };
+        let known = self.job.given_letters.as_ref();
+        if known.is_none_or(|known| {
+            known.len() < MOST_LETTERS && letters().any(|letter| !known.contains(&letter))
+        }) {
+            self.retire_ring()?;
+            self.job.given_letters.get_or_insert_default().extend(letters().take(MOST_LETTERS));
+        }
+        Ok(())
     }
 
     /// Waits for the oldest frame, and for no later one. Returns `None` if all have been taken.
     pub fn take(&mut self) -> Result<Option<Finished>> {
-        self.ready
-            .pop_front()
-            .map_or_else(|| self.on_ring(|ring| ring.take(true)), |ready| Ok(Some(ready)))
+        while self.ready.is_empty() && self.in_flight() > 0 {
+            self.finish_oldest(true)?;
+        }
+        Ok(self.ready.pop_front())
     }
 
     /// The oldest frame, if it is already finished.
     pub fn try_take(&mut self) -> Result<Option<Finished>> {
-        self.ready
-            .pop_front()
-            .map_or_else(|| self.on_ring(|ring| ring.take(false)), |ready| Ok(Some(ready)))
+        if self.ready.is_empty() {
+            self.finish_oldest(false)?;
+        }
+        Ok(self.ready.pop_front())
     }
 
     /// Frames that were submitted and not yet taken.
     pub fn pending(&self) -> usize {
-        self.ready.len() + self.ring.as_ref().map_or(0, |(_, ring)| ring.in_flight())
+        self.ready.len() + self.in_flight()
     }
 
     /// Whether a frame should be taken before the next is submitted.
     pub fn is_full(&self) -> bool {
-        self.pending() >= self.job.slots
+        self.pending() >= self.slots()
     }
 
-    fn on_ring<T: Default>(
-        &mut self,
-        call: impl FnOnce(&mut dyn AnyRing) -> Result<T>,
-    ) -> Result<T> {
-        let Some((_, ring)) = &mut self.ring else { return Ok(T::default()) };
-        call(ring.as_mut()).inspect_err(|_| self.ring = None)
+    fn in_flight(&self) -> usize {
+        self.ring.as_ref().map_or(0, |(_, ring)| ring.in_flight())
+    }
+
+    fn finish_oldest(&mut self, wait: bool) -> Result<()> {
+        match self.ring.as_mut().map_or(Ok(None), |(_, ring)| ring.take(wait)) {
+            Ok(Some(finished)) => {
+                self.flying.pop_front();
+                self.ready.push_back(finished);
+                Ok(())
+            }
+            Ok(None) => Ok(()),
+            Err(error) => self.recover(error),
+        }
+    }
+
+    /// Starts the frames in flight again on the CPU, or else discards them and returns the error.
+    fn recover(&mut self, error: Error) -> Result<()> {
+        self.ring = None;
+        let flying = std::mem::take(&mut self.flying);
+        self.device = self.device.give_way(error)?;
+        flying.into_iter().try_for_each(|order| self.submit_order(order))
     }
 }
 

@@ -11,36 +11,38 @@ use std::thread::JoinHandle;
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 use super::slot::{Parts, Slot};
-use super::tail::{Found, Tail};
-use super::{Finished, Job, StageTimes, cpu, cuda};
+use super::tail::{Errand, Found, Tail};
+use super::{Finished, Job, Order, StageTimes, cpu, cuda};
 use crate::backend::Processor;
 use crate::overlay::Designer;
 use crate::planar::Matcher;
 use crate::probe::Tracker;
-use crate::{Device, Error, Format, Frame, Measures, Result};
+use crate::{Device, Error, Format, Measures, Result, Settings};
 
 /// A ring of either backend.
 pub(super) trait AnyRing: Send {
     fn in_flight(&self) -> usize;
 
-    /// There must be a free slot.
-    fn submit(&mut self, frame: Frame, number: u64, enhance: bool) -> Result<()>;
+    /// There must be a free slot. The settings may differ from the ring's only in their dials.
+    fn submit(&mut self, order: Order, settings: &Arc<Settings>, enhance: bool) -> Result<()>;
 
     /// The oldest frame; none if there is none, or if it is not done and `wait` is false.
     fn take(&mut self, wait: bool) -> Result<Option<Finished>>;
 }
 
 pub(super) fn build(device: &Device, format: &Format, job: &Job) -> Result<Box<dyn AnyRing>> {
-    let overlay = &job.settings.overlay;
-    let draws = job.pictures && (overlay.latency || overlay.enabled && job.tracks());
-    let names = job.targets.iter().map(|target| &*target.name);
-    let designer = draws.then(|| Designer::new(format, overlay, names, job.pin.as_ref()));
+    let given: String = job.given_letters.iter().flatten().collect();
+    let names = job.targets.iter().map(|target| &*target.name).chain([&*given]);
+    let designer =
+        job.draws().then(|| Designer::new(format, &job.settings.overlay, names, job.pin.as_ref()));
+    let slots = job.slots_on(device);
     Ok(match &device.processor {
         Processor::Cpu(simd) => {
-            Box::new(Ring::new(cpu::parts(*simd, format, job), designer, format, job)?)
+            Box::new(Ring::new(cpu::parts(*simd, format, job, slots), designer, format, job)?)
         }
         Processor::Cuda(gpu) => {
-            let parts = cuda::parts(gpu, format, job, designer.as_ref().map(Designer::atlas))?;
+            let parts =
+                cuda::parts(gpu, format, job, slots, designer.as_ref().map(Designer::atlas))?;
             Box::new(Ring::new(parts, designer, format, job)?)
         }
     })
@@ -59,7 +61,7 @@ enum Runner<S: Slot> {
 }
 
 struct Worker<S> {
-    work: Option<Sender<(S, u64)>>,
+    work: Option<Sender<(S, Errand)>>,
     done: Receiver<Queued<S>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -70,6 +72,8 @@ struct Ring<S: Slot> {
     queued: VecDeque<Queued<S>>,
     in_flight: usize,
     enhancer: Option<S::Enhancer>,
+    /// Those of the latest frame.
+    settings: Arc<Settings>,
     panel: Option<Arc<Mutex<StageTimes>>>,
 }
 
@@ -91,8 +95,8 @@ impl<S: Slot> Ring<S> {
             draws_results: settings.overlay.enabled,
             panel: panel.clone(),
         };
-        let runner = if job.tracks() && job.slots > 1 {
-            Runner::Thread(Worker::start(tail, job.slots)?)
+        let runner = if job.tracks() && parts.slots.len() > 1 {
+            Runner::Thread(Worker::start(tail, parts.slots.len())?)
         } else {
             Runner::Inline(Box::new(tail))
         };
@@ -102,6 +106,7 @@ impl<S: Slot> Ring<S> {
             queued: VecDeque::new(),
             in_flight: 0,
             enhancer: parts.enhancer,
+            settings: settings.clone(),
             panel,
         })
     }
@@ -112,20 +117,31 @@ impl<S: Slot> AnyRing for Ring<S> {
         self.in_flight
     }
 
-    fn submit(&mut self, frame: Frame, number: u64, enhance: bool) -> Result<()> {
+    fn submit(&mut self, order: Order, settings: &Arc<Settings>, enhance: bool) -> Result<()> {
         let mut slot = self.free.pop().expect("the engine makes room first");
-        slot.load(frame)?;
+        let Order { frame, number, canvas, drawing } = order;
+        let is_retuned = !Arc::ptr_eq(&self.settings, settings);
+        if let Some(enhancer) = self
+            .enhancer
+            .as_mut()
+            .filter(|_| is_retuned && self.settings.enhance != settings.enhance)
+        {
+            S::retune(enhancer, frame.format(), &settings.enhance);
+        }
+        self.settings = settings.clone();
+        slot.load(frame, canvas)?;
         if let Some(enhancer) = self.enhancer.as_mut().filter(|_| enhance) {
             slot.enhance(enhancer)?;
         }
+        let errand = Errand { number, drawing, new_settings: is_retuned.then(|| settings.clone()) };
         match &mut self.runner {
             Runner::Inline(tail) => {
-                self.queued.push_back(Queued { found: tail.run(&mut slot, number), slot, number })
+                self.queued.push_back(Queued { found: tail.run(&mut slot, errand), slot, number })
             }
             Runner::Thread(worker) => worker
                 .work
                 .as_ref()
-                .and_then(|work| work.send((slot, number)).ok())
+                .and_then(|work| work.send((slot, errand)).ok())
                 .ok_or_else(worker_died)?,
         }
         self.in_flight += 1;
@@ -172,12 +188,13 @@ impl<S: Slot> AnyRing for Ring<S> {
 
 impl<S: Slot> Worker<S> {
     fn start(mut tail: Tail<S>, slots: usize) -> Result<Self> {
-        let (work, inbox) = crossbeam_channel::bounded::<(S, u64)>(slots);
+        let (work, inbox) = crossbeam_channel::bounded::<(S, Errand)>(slots);
         let (outbox, done) = crossbeam_channel::bounded(slots);
         let thread = crate::spawn("owlight-track", move || {
-            for (mut slot, number) in inbox {
+            for (mut slot, errand) in inbox {
+                let number = errand.number;
                 // The receiver outlives this thread, and has room for every slot.
-                let _ = outbox.send(Queued { found: tail.run(&mut slot, number), slot, number });
+                let _ = outbox.send(Queued { found: tail.run(&mut slot, errand), slot, number });
             }
         })?;
         Ok(Self { work: Some(work), done, thread: Some(thread) })

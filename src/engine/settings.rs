@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::{InputParams, LiveParams, OutputParams};
+use super::{InputParams, LiveParams, OutputParams, presets};
 use crate::lighting::LightingParams;
 use crate::parameter::{Kind, Section, Spec, Value, parameters};
 use crate::toml_file::{self, normalised};
 use crate::{
-    Backend, Device, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams, Result,
+    Backend, Device, EnhanceMode, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams,
+    Result,
 };
 
 parameters! {
@@ -24,7 +25,8 @@ parameters! {
 }
 
 impl EngineParams {
-    pub(crate) fn open_device(&self) -> Result<Device> {
+    #[doc(hidden)]
+    pub fn open_device(&self) -> Result<Device> {
         Device::open_numbered(self.backend, self.gpu as usize)
     }
 }
@@ -50,11 +52,36 @@ pub struct Settings {
     pub(crate) lighting: LightingParams,
     /// Whether enhancement was switched off in so many words.
     enhance_declined: bool,
+    /// Whether its mode was chosen in so many words.
+    mode_is_named: bool,
 }
 
 impl Settings {
+    /// The keys that can change from frame to frame without a stage starting afresh.
+    #[doc(hidden)]
+    pub const DIALS: [&str; 17] = [
+        "enhance.strength",
+        "enhance.split",
+        "enhance.max_gain",
+        "enhance.brightness",
+        "enhance.dehaze",
+        "enhance.denoise",
+        "enhance.gain",
+        "enhance.offset",
+        "probe.tracking",
+        "probe.focal_px",
+        "probe.flange_mirrored",
+        "match.tracking",
+        "match.min_inliers",
+        "match.focal_px",
+        "match.target_width",
+        "match.distortion",
+        "match.principal_point",
+    ];
+
     /// Reads a TOML file. A stage's section enables it, unless it says `enabled = false`; paths in
-    /// the file are relative to its folder.
+    /// the file are relative to its folder. Where no file has the name of a preset, such as
+    /// `uav-night`, the name means that preset.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let mut settings = Self::default();
         settings.read_file(path.as_ref()).map(|()| settings)
@@ -62,8 +89,15 @@ impl Settings {
 
     /// Overrides these settings with a file's.
     pub(crate) fn read_file(&mut self, path: &Path) -> Result<()> {
-        self.read_table(&toml_file::read(path)?, path.parent().unwrap_or(Path::new("")))
-            .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))
+        let preset = presets::named(path).filter(|_| !path.exists());
+        self.read_table(
+            &preset.map_or_else(
+                || toml_file::read(path).map_err(|error| presets::hint(path, error)),
+                Ok,
+            )?,
+            path.parent().unwrap_or(Path::new("")),
+        )
+        .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))
     }
 
     /// Overrides these settings with a table of sections, whose paths are relative to `folder`.
@@ -94,8 +128,36 @@ impl Settings {
         self.assign(key, |kind| kind.parse(value))
     }
 
+    /// Sets `section.key` to a value.
+    #[doc(hidden)]
+    pub fn put(&mut self, key: &str, value: Value) -> Result<()> {
+        self.assign(key, |kind| {
+            if kind.admits(&value) { Ok(value) } else { Err(format!("expected {kind}")) }
+        })
+    }
+
+    /// The value of `section.key`.
+    #[doc(hidden)]
+    pub fn get(&self, key: &str) -> Option<Value> {
+        let (section, key) = key.split_once('.')?;
+        self.sections().into_iter().find(|(name, _)| *name == section)?.1.get(key)
+    }
+
+    pub(super) fn differs_only_in_dials(&self, other: &Self) -> bool {
+        let mut turned = self.clone();
+        let is_copied = Self::DIALS
+            .iter()
+            .all(|key| other.get(key).is_some_and(|value| turned.put(key, value).is_ok()));
+        (turned.enhance.mode, turned.mode_is_named) = (self.enhance.mode, other.mode_is_named);
+        // A denoiser has memory of its own.
+        is_copied
+            && turned == *other
+            && (self.enhance.denoise > 0.0) == (other.enhance.denoise > 0.0)
+    }
+
     /// Enhances if nothing else is asked for.
-    pub(crate) fn default_to_enhancing(&mut self) {
+    #[doc(hidden)]
+    pub fn default_to_enhancing(&mut self) {
         self.enhance.enabled |= !self.enhance_declined
             && !self.probe.enabled
             && self.matching.targets.is_empty()
@@ -107,7 +169,8 @@ impl Settings {
         self.matching.targets.iter().chain([&self.enhance.mask, &self.overlay.pin]).map(Path::new)
     }
 
-    pub(crate) fn sections(&self) -> [(&'static str, &dyn Section); 9] {
+    #[doc(hidden)]
+    pub fn sections(&self) -> [(&'static str, &dyn Section); 9] {
         [
             ("engine", &self.engine),
             ("enhance", &self.enhance),
@@ -165,8 +228,13 @@ impl Settings {
         };
         section
             .put(field, read(spec.kind).map_err(|cause| Error::Usage(format!("{tidy}: {cause}")))?);
-        if tidy == "enhance.enabled" {
-            self.enhance_declined = !self.enhance.enabled;
+        match (name, field) {
+            ("enhance", "enabled") => self.enhance_declined = !self.enhance.enabled,
+            ("enhance", "mode") => self.mode_is_named = true,
+            ("enhance", key) if EnhanceParams::STOCK_KEYS.contains(&key) && !self.mode_is_named => {
+                self.enhance.mode = EnhanceMode::Stock
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::{Stage, StageTimes};
 use crate::enhance::measure::Histogram;
 use crate::overlay::Shape;
 use crate::probe::Pyramids;
-use crate::{Frame, Result, planar, probe};
+use crate::{EnhanceParams, Format, Frame, Result, planar, probe};
 
 /// A step may only queue its work. Steps of one slot run in order, and `collect` waits for all.
 pub(super) trait Slot: Send + Sized + 'static {
@@ -13,8 +13,12 @@ pub(super) trait Slot: Send + Sized + 'static {
     type ProbeKernels: probe::Kernels<Pyramid = Self::Pyramid> + 'static;
     type MatchKernels: planar::Kernels<Pyramid = Self::Pyramid> + 'static;
 
-    /// Takes the frame, and holds it for as long as it may be read.
-    fn load(&mut self, frame: Frame) -> Result<()>;
+    /// Takes the frame, and holds it for as long as it may be read. A GPU's picture goes into
+    /// `canvas`, if there is one.
+    fn load(&mut self, frame: Frame, canvas: Option<Frame>) -> Result<()>;
+
+    /// Later frames use these parameters, which differ only in their dials.
+    fn retune(enhancer: &mut Self::Enhancer, format: &Format, params: &EnhanceParams);
 
     /// Runs after the previous frame's enhancement, whichever slot that is in.
     fn enhance(&mut self, enhancer: &mut Self::Enhancer) -> Result<()>;

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use super::slot::Slot;
-use super::{Stage, StageTimes};
+use super::{Findings, Stage, StageTimes};
 use crate::overlay::Designer;
 use crate::planar::Matcher;
 use crate::probe::Tracker;
-use crate::{Feature, Frame, Probe, Result, Sighting};
+use crate::{Feature, Frame, Probe, Result, Settings, Sighting};
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -15,6 +15,13 @@ pub(super) struct Found {
     pub targets: Vec<Sighting>,
     pub keypoints: Vec<Feature>,
     pub accumulator: Option<Frame>,
+}
+
+/// What a frame brings beside its slot.
+pub(super) struct Errand {
+    pub number: u64,
+    pub drawing: Option<(Findings, StageTimes)>,
+    pub new_settings: Option<Arc<Settings>>,
 }
 
 pub(super) struct Tail<S: Slot> {
@@ -28,7 +35,12 @@ pub(super) struct Tail<S: Slot> {
 
 impl<S: Slot> Tail<S> {
     /// Frames must come in order: each starts from the tracks that the last one left.
-    pub fn run(&mut self, slot: &mut S, number: u64) -> Result<Found> {
+    pub fn run(&mut self, slot: &mut S, errand: Errand) -> Result<Found> {
+        let Errand { number, drawing, new_settings } = errand;
+        if let Some(settings) = new_settings {
+            self.tracker.iter_mut().for_each(|tracker| tracker.retune(&settings.probe));
+            self.matcher.iter_mut().for_each(|matcher| matcher.retune(&settings.matching));
+        }
         let mut found = Found::default();
         if self.tracker.is_some() || self.matcher.is_some() || self.designer.is_some() {
             slot.mark(None)?;
@@ -46,7 +58,15 @@ impl<S: Slot> Tail<S> {
             slot.mark(Some(Stage::Match))?;
         }
         if let Some(designer) = &mut self.designer {
-            let recent = self.panel.as_ref().map(|panel| *crate::locked(panel));
+            let given = drawing.map(|(Findings { probes, targets, keypoints, .. }, times)| {
+                found = Found { probes, targets, keypoints, accumulator: None };
+                times
+            });
+            let recent = self.panel.as_ref().map(|panel| {
+                let mut recent = crate::locked(panel);
+                given.iter().for_each(|times| recent.follow(times));
+                *recent
+            });
             let times: Vec<_> = recent
                 .unwrap_or_default()
                 .iter()

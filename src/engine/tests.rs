@@ -190,3 +190,39 @@ fn bad_frames_and_settings_are_refused() {
             .starts_with("enhance.strength: expected a number from 0 to 1")
     );
 }
+
+#[test]
+fn dials_turn_alike_on_both_backends_and_a_canvas_takes_the_picture() {
+    let (cpu, gpu) = (Device::open(Backend::Cpu).unwrap(), crate::harness::gpu());
+    let scene = Scene::new("96x64".parse().unwrap());
+    for mode in ["auto", "stock"] {
+        let mut settings = Settings::default();
+        settings.enhance.enabled = true;
+        settings.set("enhance.mode", mode).unwrap();
+        let mut engines =
+            [cpu.clone(), gpu.clone().into()].map(|device| Engine::on(&device, &settings).unwrap());
+        for (number, strength) in (0..).zip([1.0, 0.5, 0.0, 0.7, 0.7, 1.0]) {
+            (settings.enhance.strength, settings.enhance.gain, settings.enhance.max_gain) =
+                (strength, 50 * number, 9.0 + strength);
+            let frame = scene.frame(number.into(), &cpu).unwrap();
+            let (format, layout) = (*frame.format(), Layout::new([256, 9000, 0], [128, 128, 0]));
+            let room =
+                crate::backend::cuda::DeviceBuffer::<u8>::new(gpu, layout.size(&format)).unwrap();
+            // SAFETY: the buffer is the engine's context's, and nothing else has it.
+            let order = unsafe {
+                let canvas =
+                    Frame::on_device(format, layout, room.address(), layout.size(&format), room);
+                crate::Order::new(frame, number.into()).onto(canvas.unwrap())
+            };
+            let [on_cpu, on_gpu] = engines.each_mut().map(|engine| {
+                engine.retune(&settings).and_then(|()| engine.submit_order(order.clone())).unwrap();
+                engine.take().unwrap().unwrap().picture.unwrap()
+            });
+            assert!(on_gpu.bytes().is_none());
+            let (fetched, mut bytes) =
+                (crate::backend::cuda::to_host(gpu, on_gpu).unwrap(), vec![0; 96 * 96]);
+            fetched.view().unwrap().copy_to(on_cpu.layout(), &mut bytes);
+            assert!(on_cpu.bytes() == Some(&bytes), "{mode}, frame {number}");
+        }
+    }
+}

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 pub(crate) use mask::Mask;
-pub use params::{EnhanceMode, EnhanceParams};
+pub use params::{EnhanceMode, EnhanceParams, StockMethod};
 
 use crate::Result;
 use crate::backend::cpu::Simd;
@@ -26,6 +26,9 @@ use crate::math::max;
 pub(crate) trait CpuEnhancer: Send {
     /// `output` has the standard layout.
     fn apply(&mut self, input: &View, output: &mut [u8]);
+
+    /// Takes parameters that differ only in their dials, and keeps its history.
+    fn retune(&mut self, format: &Format, params: &EnhanceParams);
 }
 
 /// Like [`CpuEnhancer`]. Its history stays on the device, so the host never waits.
@@ -40,19 +43,20 @@ pub(crate) trait CudaEnhancer: Send {
         phase: usize,
     ) -> Result<()>;
 
-    /// The graphs for even and for odd frames. Each must run after the previous frame's.
-    fn graphs(
+    /// As [`CpuEnhancer::retune`], for graphs that are built from now on.
+    fn retune(&mut self, format: &Format, params: &EnhanceParams);
+
+    /// Each frame's graph must run after the previous frame's.
+    fn graph(
         &self,
         gpu: &Arc<Gpu>,
         input: &DeviceFrame,
         output: &DeviceFrame,
-    ) -> Result<[Graph; 2]> {
-        let build = |phase| {
-            let mut graph = GraphBuilder::new(gpu)?;
-            self.record(&mut graph, input, output, phase)?;
-            graph.build()
-        };
-        Ok([build(0)?, build(1)?])
+        phase: usize,
+    ) -> Result<Graph> {
+        let mut graph = GraphBuilder::new(gpu)?;
+        self.record(&mut graph, input, output, phase)?;
+        graph.build()
     }
 }
 

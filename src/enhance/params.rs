@@ -16,6 +16,19 @@ choices! {
         Msrcr = "msrcr",
         /// Multi-scale Retinex on intensity, with chromaticity preserved.
         Msrcp = "msrcp",
+        /// What GStreamer's own `retinex` computes: red, green and blue, at a fixed gain and offset.
+        Stock = "stock",
+    }
+}
+
+choices! {
+    /// The methods of GStreamer's own `retinex`.
+    pub enum StockMethod {
+        /// One surround, set by `sigma`.
+        #[default]
+        Basic = "basic",
+        /// Its multiscale method, whose surround is set by `scales`.
+        Multiscale = "multiscale",
     }
 }
 
@@ -46,6 +59,17 @@ parameters! {
         sigmas: Vec<f32> = vec![15.0, 80.0, 250.0], Kind::Numbers(1.0, 1000.0);
         /// Published modes: one relative weight for each sigma; none means equal weights.
         weights: Vec<f32> = Vec::new(), Kind::Numbers(0.0, 1000.0);
+        /// Mode stock: the method. Setting it, or any of the next four, chooses that mode unless
+        /// another is named.
+        method: StockMethod = StockMethod::Basic, StockMethod::KIND;
+        /// Mode stock, multiscale: the number of scales, which makes the sigma 10 + 4 × scales pixels.
+        scales: u32 = 3, Kind::Count(1, 4);
+        /// Mode stock, basic: a sixth of the surround's width, in pixels.
+        sigma: f32 = 14.0, Kind::Number(0.0, 1000.0);
+        /// Mode stock: 8-bit levels for each unit of the natural logarithm of pixel over surround.
+        gain: u32 = 128, Kind::Count(0, i32::MAX as u32);
+        /// Mode stock: the 8-bit level of a pixel that equals its surround.
+        offset: u32 = 128, Kind::Count(0, i32::MAX as u32);
         /// A picture that is white over burnt-in telemetry, which then stays out of the statistics.
         /// It is stretched over the frame.
         mask: String = String::new(), Kind::Path;
@@ -55,6 +79,19 @@ parameters! {
 }
 
 impl EnhanceParams {
+    /// The keys that choose [`EnhanceMode::Stock`].
+    pub(crate) const STOCK_KEYS: [&str; 5] = ["method", "scales", "sigma", "gain", "offset"];
+
+    /// GStreamer gives all its scales one width, and gives OpenCV only that width, from which
+    /// OpenCV derives a narrower Gaussian.
+    pub(crate) fn stock_sigma(&self) -> f32 {
+        let nominal = match self.method {
+            StockMethod::Basic => self.sigma,
+            StockMethod::Multiscale => (10 + 4 * self.scales) as f32,
+        };
+        0.3 * (3.0 * nominal).floor() + 0.5
+    }
+
     /// What is wrong with the parameters taken together.
     pub(crate) fn conflict(&self) -> Option<String> {
         let (sigmas, weights) = (self.sigmas.len(), self.weights.len());

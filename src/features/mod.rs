@@ -7,7 +7,7 @@ pub(crate) mod surf;
 mod tests;
 
 use bytemuck::{Pod, Zeroable};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::pyramid::from_level;
 
@@ -16,7 +16,7 @@ pub(crate) const MOST_POINTS: u32 = 1 << INDEX_BITS;
 pub(crate) const INDEX_BITS: u32 = 13;
 
 /// A keypoint of a frame, with its SURF descriptor. Whole coordinates are pixel centres.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Feature {
     /// Pixels from the left.

@@ -2,8 +2,9 @@
 
 use gst_video::{VideoColorMatrix, VideoColorRange, VideoColorimetry, VideoFormat, VideoInfo};
 
+use super::gst_cuda;
 use crate::frame::Model;
-use crate::{Error, Format, Frame, Layout, Matrix, PixelFormat, Result};
+use crate::{Device, Error, Format, Frame, Layout, Matrix, PixelFormat, Result};
 
 /// Raw video in every format that the engine takes.
 pub fn caps() -> gst::Caps {
@@ -11,6 +12,14 @@ pub fn caps() -> gst::Caps {
     gst_video::VideoCapsBuilder::new()
         .format_list(formats.filter(|&format| format != VideoFormat::Unknown))
         .build()
+}
+
+/// The same in host memory and, second, in GPU memory.
+pub fn caps_with_gpu() -> gst::Caps {
+    let (mut both, mut on_gpu) = (caps(), caps());
+    on_gpu.make_mut().set_features_simple(Some(gst::CapsFeatures::new([gst_cuda::FEATURE])));
+    both.merge(on_gpu);
+    both
 }
 
 /// What caps describe. GStreamer drops the range of YUV whose matrix is not stated; this keeps it.
@@ -96,7 +105,7 @@ pub(super) fn info_of(format: &Format, tags: Option<&VideoInfo>) -> Result<Video
     .map_err(|cause| Error::Media(format!("GStreamer cannot describe the picture: {cause}")))
 }
 
-fn layout_of(offsets: &[usize], strides: &[i32]) -> Layout {
+pub(super) fn layout_of(offsets: &[usize], strides: &[i32]) -> Layout {
     // A negative stride becomes 0, which the frame's own check refuses.
     let stride = |plane: usize| strides.get(plane).map_or(0, |&stride| stride.max(0) as usize);
     Layout::new(
@@ -115,6 +124,12 @@ pub fn to_frame(buffer: gst::Buffer, info: &VideoInfo) -> Result<Frame> {
         .into_mapped_buffer_readable()
         .map_err(|_| Error::Media("a video buffer cannot be read".into()))?;
     Frame::new(format_of(info)?, layout, bytes)
+}
+
+/// As [`to_frame`], but a buffer that is on the GPU stays there if the device can read it.
+pub fn to_frame_for(device: &Device, buffer: gst::Buffer, info: &VideoInfo) -> Result<Frame> {
+    let on_gpu = device.gpu().and_then(|_| gst_cuda::map(&buffer, info, false));
+    on_gpu.unwrap_or_else(|| to_frame(buffer, info))
 }
 
 struct HostBytes(Frame);

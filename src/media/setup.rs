@@ -7,8 +7,8 @@ use gst::prelude::*;
 
 use super::bus::Pipeline;
 use super::gst_cuda;
-use crate::engine::{InputParams, LiveParams, OutputParams};
-use crate::{Device, Settings};
+use crate::engine::{Codecs, InputParams, LiveParams, OutputParams};
+use crate::{Device, Error, Settings};
 
 type Log = dyn Fn(&dyn Display) + Send + Sync;
 
@@ -18,6 +18,8 @@ pub(crate) struct Setup {
     pub input: InputParams,
     pub live: LiveParams,
     pub output: OutputParams,
+    /// Whether nothing but the engine reads a source's pixels, so that they may stay on the GPU.
+    pub engine_reads_alone: bool,
     log: Arc<Log>,
 }
 
@@ -33,6 +35,7 @@ impl Setup {
             input: input.clone(),
             live: live.clone(),
             output: output.clone(),
+            engine_reads_alone: false,
             log: Arc::new(log),
         }
     }
@@ -41,13 +44,26 @@ impl Setup {
         (self.log)(&line);
     }
 
+    pub(super) fn takes_gpu_memory(&self) -> bool {
+        self.engine_reads_alone && self.device.gpu().is_some() && gst_cuda::is_usable()
+    }
+
+    /// Goes on without the GPU, if that is lost and was not insisted on.
+    pub(super) fn leave_lost_gpu(&mut self) -> bool {
+        let is_lost = self.device.gpu().is_some_and(|gpu| gpu.is_lost());
+        let cpu = is_lost
+            .then(|| self.device.give_way(Error::Gpu("the GPU is lost".into())).ok())
+            .flatten();
+        cpu.map(|cpu| (self.device, self.input.decoder) = (cpu, Codecs::Software)).is_some()
+    }
+
     pub(super) fn gpu_number(&self) -> usize {
         self.device.gpu().map_or(0, |gpu| gpu.number())
     }
 
     pub(super) fn share_gpu_with(&self, pipeline: &Pipeline) {
-        if let Some(context) = gst_cuda::shared_context(&self.device) {
-            pipeline.bin.set_context(&context);
+        if let Some(context) = gst_cuda::Context::of(&self.device) {
+            pipeline.bin.set_context(context.shared());
         }
     }
 }

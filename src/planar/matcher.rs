@@ -42,6 +42,11 @@ impl<K: Kernels> Matcher<K> {
         }
     }
 
+    /// Takes parameters that differ only in their dials.
+    pub fn retune(&mut self, params: &MatchParams) {
+        (self.lens, self.params) = (Lens::new(&self.format, params), params.clone());
+    }
+
     /// The targets that were found, and the frame's keypoints if they are wanted.
     pub fn advance(
         &mut self,

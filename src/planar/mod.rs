@@ -29,11 +29,11 @@ pub(crate) use kernels::{CpuKernels, CudaKernels, Kernels};
 pub(crate) use matcher::Matcher;
 pub use params::{MatchMethod, MatchParams};
 pub use pose::Pose;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub(crate) use target::Target;
 
 /// A target in one frame. Coordinates are pixels from the top left, whole on pixel centres.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sighting {
     /// The target's file name, without its extension.

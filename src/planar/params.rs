@@ -66,6 +66,26 @@ impl MatchParams {
         Shape { classes: self.classes, ferns: self.ferns, tests: self.tests, views: self.views }
     }
 
+    /// Whether targets that were studied with these serve the others too.
+    pub(crate) fn studies_alike(&self, other: &Self) -> bool {
+        let study = |all: &Self| {
+            let Self {
+                targets,
+                method,
+                classes,
+                views,
+                ferns,
+                tests,
+                upright,
+                extended,
+                tilts,
+                ..
+            } = all.clone();
+            (targets, method, [classes, views, ferns, tests], upright, extended, tilts)
+        };
+        study(self) == study(other)
+    }
+
     #[cfg(feature = "surf")]
     pub(crate) fn variant(&self) -> crate::features::surf::Variant {
         crate::features::surf::Variant { upright: self.upright, extended: self.extended }

@@ -1,7 +1,7 @@
 //! A target's rotation and translation in front of the camera.
 
 use nalgebra::{Matrix2x3, Matrix2x6, Matrix3, Matrix6, Rotation3, Vector3, Vector6};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::homography::{self, Homography, Observation};
 use super::lens::Lens;
@@ -10,7 +10,7 @@ use super::lens::Lens;
 ///
 /// The camera's x is right, its y down and its z ahead. The target's origin is its centre; its x is
 /// right and its y down, as in its picture, so its z points into the surface.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pose {
     /// A rotation matrix, row by row.

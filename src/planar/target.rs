@@ -43,7 +43,14 @@ pub(super) enum Memory {
 impl Target {
     /// Those that the settings name.
     pub fn open_all(device: &Device, params: &MatchParams) -> Result<Vec<Self>> {
-        params.targets.iter().map(|path| Self::open(Path::new(path), device, params)).collect()
+        let on = |device| {
+            params
+                .targets
+                .iter()
+                .map(|path| Self::open(Path::new(path), device, params))
+                .collect::<Result<_>>()
+        };
+        on(device).or_else(|error| Self::open_all(&device.give_way(error)?, params))
     }
 
     /// Reads a model, or a picture which it then studies. They are told apart by their content.

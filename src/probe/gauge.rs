@@ -51,14 +51,17 @@ pub(super) fn level_for(outline: &Ellipse, most: f32) -> usize {
 
 impl<K: Kernels> Gauge<K> {
     pub fn new(kernels: K, format: &Format, params: &ProbeParams) -> Self {
-        let focal = Some(params.focal_px).filter(|&focal| focal > 0.0);
         Self {
             kernels,
             radii: params.radii(format),
             simd: Simd::available()[0],
             format: *format,
-            focal,
+            focal: known(params.focal_px),
         }
+    }
+
+    pub fn set_focal_length(&mut self, pixels: f32) {
+        self.focal = known(pixels);
     }
 
     pub fn bare_balls(
@@ -223,4 +226,8 @@ impl Ball {
             guess.last.map_or((USUAL_SMEAR, USUAL_WIDTH), |last| (last.smear, last.width));
         Self { fit, smear, width, flange: None }
     }
+}
+
+fn known(focal_px: f32) -> Option<f32> {
+    (focal_px > 0.0).then_some(focal_px)
 }

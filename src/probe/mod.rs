@@ -19,11 +19,11 @@ pub(crate) use ellipse::Ellipse;
 pub(crate) use exhaustive::search_load;
 pub(crate) use kernels::{CpuKernels, CudaKernels, Kernels};
 pub use params::{Mirroring, ProbeParams, ProbeSearch};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub(crate) use tracker::{Pyramids, Tracker};
 
 /// A ball in one frame. Coordinates are pixels from the top left, whole on pixel centres.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Probe {
     /// The same for one ball from frame to frame.

@@ -68,6 +68,12 @@ impl<K: Kernels> Tracker<K> {
         }
     }
 
+    /// Takes parameters that differ only in their dials.
+    pub fn retune(&mut self, params: &ProbeParams) {
+        self.gauge.set_focal_length(params.focal_px);
+        self.params = params.clone();
+    }
+
     pub fn advance(&mut self, pyramids: &Pyramids<K::Pyramid>, frame: u64) -> Result<Vec<Probe>> {
         let pointed = !self.params.start.is_empty();
         self.tracks.iter_mut().for_each(|track| track.missing += 1);

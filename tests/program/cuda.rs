@@ -69,3 +69,31 @@ fn a_full_or_lost_gpu_is_an_error_that_leaves_good_files() {
     fail(on_standin(&shop, job).env("STANDIN_LAUNCHES", half), 1, &["the GPU failed"]);
     assert!((3..20).contains(&shop.frame_count("out.mp4")));
 }
+
+#[test]
+fn under_auto_a_full_or_lost_gpu_gives_way_to_the_cpu_and_loses_no_frame() {
+    let shop = Workshop::new();
+    shop.clip("in.mp4", 20, "");
+    let job = "run in.mp4 --enhance --probe -o out.y4m --metrics m.json";
+    let needed = counters(&shop, job);
+    let expected = shop.pixels("out.y4m", "yuv420p");
+    for (limit, counter, cause) in [
+        ("STANDIN_ALLOCATIONS", "allocations", "out of memory"),
+        ("STANDIN_LAUNCHES", "launches", "failed"),
+    ] {
+        let half = (number(&needed[counter]) as u32 / 2).to_string();
+        let said =
+            String::from_utf8(succeed(on_standin(&shop, job).env(limit, half)).stderr).unwrap();
+        assert!(
+            said.lines().any(|line| line.starts_with("backend: cpu") && line.contains(cause)),
+            "{said}"
+        );
+        assert_eq!(
+            (shop.frame_count("out.y4m"), &shop.json("m.json")["backend"]),
+            (20, &"cpu".into())
+        );
+        assert!(
+            crate::workshop::mean_difference(&shop.pixels("out.y4m", "yuv420p"), &expected) < 1.0
+        );
+    }
+}

@@ -2,9 +2,11 @@
 //! fault can cancel itself out.
 
 mod cuda;
+mod elements;
 mod errors;
 mod exports;
 mod footage;
+mod install;
 mod live;
 mod media;
 mod plates;

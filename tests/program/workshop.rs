@@ -52,6 +52,25 @@ impl Workshop {
         command
     }
 
+    /// Another program, for which GStreamer finds Owlight's elements.
+    pub fn with_plugin(&self, program: &str, arguments: &str) -> Command {
+        let (folder, mut command) = (self.path("plugins"), self.tool(program, arguments));
+        if std::fs::create_dir(&folder).is_ok() {
+            std::os::unix::fs::symlink(built("libgstowlight.so"), folder.join("libgstowlight.so"))
+                .unwrap();
+        }
+        command.env("GST_PLUGIN_PATH", folder).env("CUDA_VISIBLE_DEVICES", "");
+        command
+    }
+
+    /// The demo's scene, untouched, as `flight.mp4` and `marker.png`.
+    pub fn flight(&self, frames: usize) {
+        let untouched = "--set enhance.enabled=false --set match.views=100 --no-overlay";
+        self.owlight(&format!(
+            "demo --size 360p --frames {frames} {untouched} -o flight.mp4 --marker marker.png"
+        ));
+    }
+
     /// Runs the program, which must succeed, and returns what it said.
     #[track_caller]
     pub fn owlight(&self, arguments: &str) -> String {
@@ -135,4 +154,11 @@ pub fn mean_difference(a: &[u8], b: &[u8]) -> f64 {
 
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// Something else that `make test` builds.
+pub fn built(name: &str) -> PathBuf {
+    let folder = std::env::current_exe().unwrap().with_file_name("");
+    let places = [folder.join(name), folder.join("..").join(name)];
+    places.into_iter().find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is not built"))
 }

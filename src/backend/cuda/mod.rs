@@ -14,7 +14,7 @@ use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 pub(crate) use graph::{Graph, GraphBuilder};
 pub(crate) use memory::{DeviceBuffer, Mirrored, Pinned};
-pub(crate) use picture::DeviceFrame;
+pub(crate) use picture::{DeviceFrame, to_host};
 pub(crate) use stream::{Event, Launch, Stream};
 
 use crate::{Error, Result};
@@ -76,6 +76,8 @@ pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     name: String,
     modules: Mutex<Vec<(&'static str, Module)>>,
+    /// Keeps a borrowed context alive. It is last, so that it is dropped last.
+    _owner: Box<dyn Send + Sync>,
 }
 
 impl Gpu {
@@ -91,14 +93,17 @@ impl Gpu {
             count if (1..=number).contains(&count) => Err(Error::Gpu(format!(
                 "there is no GPU {number}; the NVIDIA driver sees {count}, numbered from 0"
             ))),
-            _ => Self::new(CudaContext::new(number)?),
+            _ => Self::new(CudaContext::new(number)?, Box::new(())),
         }
     }
 
     /// # Safety
     ///
     /// `context` must be valid, and outlive the result and all that is made from it.
-    pub unsafe fn borrow(context: sys::CUcontext) -> Result<Arc<Self>> {
+    pub unsafe fn borrow(
+        context: sys::CUcontext,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Arc<Self>> {
         require_driver()?;
         let mut device = 0;
         // SAFETY: the caller vouches for the context, and `device` outlives the call that fills it.
@@ -109,10 +114,10 @@ impl Gpu {
         };
         // cudarc destroys the context with its last handle, so one handle is never dropped.
         std::mem::forget(context.clone());
-        Self::new(context)
+        Self::new(context, Box::new(owner))
     }
 
-    fn new(context: Arc<CudaContext>) -> Result<Arc<Self>> {
+    fn new(context: Arc<CudaContext>, owner: Box<dyn Send + Sync>) -> Result<Arc<Self>> {
         // SAFETY: nothing is allocated through cudarc's tracked types; our own events order streams.
         unsafe { context.disable_event_tracking() };
         let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
@@ -122,7 +127,7 @@ impl Gpu {
                 OLDEST.0, OLDEST.1
             )));
         }
-        Ok(Arc::new(Self { context, name, modules: Mutex::default() }))
+        Ok(Arc::new(Self { context, name, modules: Mutex::default(), _owner: owner }))
     }
 
     pub fn name(&self) -> &str {
@@ -135,6 +140,11 @@ impl Gpu {
 
     pub fn raw_context(&self) -> sys::CUcontext {
         self.context.cu_ctx()
+    }
+
+    /// Whether its context has failed for good.
+    pub fn is_lost(&self) -> bool {
+        Stream::new(self).and_then(|stream| stream.finish()).is_err()
     }
 
     fn bind(&self) -> Result<()> {

@@ -81,59 +81,97 @@ impl DeviceFrame {
     /// A clone of `frame` must be kept until the stream has passed this point.
     pub unsafe fn upload(&self, stream: &Stream, frame: &Frame) -> Result<()> {
         assert_eq!(frame.format(), &self.format);
-        let (layout, size) = (frame.layout(), self.layout.size(&self.format));
-
-        let (kind, start, length) = match frame.memory() {
-            Memory::Host(bytes) => {
-                let bytes = (**bytes).as_ref();
-                (
-                    CUmemorytype::CU_MEMORYTYPE_HOST,
-                    bytes.as_ptr().expose_provenance() as u64,
-                    bytes.len(),
-                )
+        let size = self.layout.size(&self.format);
+        // SAFETY: a frame's layout is checked against its memory, and the caller keeps the frame.
+        unsafe {
+            match frame.bytes().filter(|bytes| frame.layout() == self.layout && bytes.len() >= size)
+            {
+                Some(bytes) => self.bytes.upload(stream, &bytes[..size]),
+                None => copy_planes(stream, &self.format, Place::of(frame), self.place()),
             }
-            &Memory::Device { address, length, .. } => {
-                (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, length)
-            }
-        };
-        if layout == self.layout && length >= size {
-            // SAFETY: both sides hold `size` bytes, and the caller keeps the frame.
-            return unsafe {
-                match frame.bytes() {
-                    Some(bytes) => self.bytes.upload(stream, &bytes[..size]),
-                    None => Ok(result::memcpy_dtod_async(
-                        self.bytes.address,
-                        start,
-                        size,
-                        stream.raw()?,
-                    )?),
-                }
-            };
         }
-        for plane in 0..self.format.packing().planes() {
-            let (bytes, rows) = self.format.plane_size(plane);
-            let source = start + layout.offsets[plane] as u64;
-            let copy = sys::CUDA_MEMCPY2D {
-                srcXInBytes: 0,
-                srcY: 0,
-                srcMemoryType: kind,
-                srcHost: std::ptr::with_exposed_provenance(source as usize),
-                srcDevice: source,
-                srcArray: std::ptr::null_mut(),
-                srcPitch: layout.strides[plane],
-                dstXInBytes: 0,
-                dstY: 0,
-                dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
-                dstHost: std::ptr::null_mut(),
-                dstDevice: self.bytes.address + self.layout.offsets[plane] as u64,
-                dstArray: std::ptr::null_mut(),
-                dstPitch: self.layout.strides[plane],
-                WidthInBytes: bytes,
-                Height: rows,
-            };
-            // SAFETY: a frame's layout is checked against its memory, and the caller keeps the frame.
-            unsafe { sys::cuMemcpy2DAsync_v2(&raw const copy, stream.raw()?) }.result()?;
-        }
-        Ok(())
     }
+
+    /// Queues a copy into `canvas`, which has this format.
+    ///
+    /// # Safety
+    ///
+    /// `canvas` must be GPU memory that may be written, and be kept until the stream has passed this
+    /// point.
+    pub unsafe fn copy_to(&self, stream: &Stream, canvas: &Frame) -> Result<()> {
+        assert_eq!(canvas.format(), &self.format);
+        // SAFETY: a frame's layout is checked against its memory; the rest is the caller's promise.
+        unsafe { copy_planes(stream, &self.format, self.place(), Place::of(canvas)) }
+    }
+
+    fn place(&self) -> Place {
+        Place {
+            kind: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            start: self.bytes.address,
+            layout: self.layout,
+        }
+    }
+}
+
+/// Where a frame's planes lie.
+#[derive(Clone, Copy)]
+struct Place {
+    kind: CUmemorytype,
+    start: u64,
+    layout: Layout,
+}
+
+impl Place {
+    fn of(frame: &Frame) -> Self {
+        let (kind, start) = match frame.memory() {
+            Memory::Host(bytes) => (
+                CUmemorytype::CU_MEMORYTYPE_HOST,
+                (**bytes).as_ref().as_ptr().expose_provenance() as u64,
+            ),
+            &Memory::Device { address, .. } => (CUmemorytype::CU_MEMORYTYPE_DEVICE, address),
+        };
+        Self { kind, start, layout: frame.layout() }
+    }
+}
+
+/// # Safety
+///
+/// Both places must hold a frame of the format until the stream has passed this point, and `to` must
+/// be on the GPU.
+unsafe fn copy_planes(stream: &Stream, format: &Format, from: Place, to: Place) -> Result<()> {
+    for plane in 0..format.packing().planes() {
+        let (bytes, rows) = format.plane_size(plane);
+        let source = from.start + from.layout.offsets[plane] as u64;
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: from.kind,
+            srcHost: std::ptr::with_exposed_provenance(source as usize),
+            srcDevice: source,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: from.layout.strides[plane],
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: to.start + to.layout.offsets[plane] as u64,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: to.layout.strides[plane],
+            WidthInBytes: bytes,
+            Height: rows,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { sys::cuMemcpy2DAsync_v2(&raw const copy, stream.raw()?) }.result()?;
+    }
+    Ok(())
+}
+
+/// The same frame in host memory. It allocates nothing on the GPU, which may be full.
+pub(crate) fn to_host(gpu: &Gpu, frame: Frame) -> Result<Frame> {
+    let &Memory::Device { address, length, .. } = frame.memory() else { return Ok(frame) };
+    let (stream, mut bytes) = (Stream::new(gpu)?, vec![0_u8; length]);
+    // SAFETY: both sides hold `length` bytes, and the stream is finished before either is dropped.
+    unsafe { result::memcpy_dtoh_async(&mut bytes, address, stream.raw()?) }?;
+    stream.finish()?;
+    Frame::new(*frame.format(), frame.layout(), bytes)
 }

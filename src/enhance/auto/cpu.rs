@@ -113,6 +113,10 @@ impl Cpu {
 }
 
 impl CpuEnhancer for Cpu {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        self.plan = Plan::new(format, params);
+    }
+
     fn apply(&mut self, input: &View, output: &mut [u8]) {
         self.snapshots.swap(0, 1);
         self.survey(input);

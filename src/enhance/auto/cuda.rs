@@ -71,6 +71,10 @@ impl Cuda {
 }
 
 impl CudaEnhancer for Cuda {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        self.plan = Plan::new(format, params);
+    }
+
     /// The small kernels cannot fill the device, so they run beside the search for motion.
     fn record(
         &self,

@@ -65,6 +65,10 @@ impl Reference {
 }
 
 impl CpuEnhancer for Reference {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        self.plan = Plan::new(format, params);
+    }
+
     fn apply(&mut self, input: &View, output: &mut [u8]) {
         let (format, plan) = (input.format, self.plan);
         let pixels = Plane::from_fn(format.width, format.height, |x, y| input.pixel(x, y));

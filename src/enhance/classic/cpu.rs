@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{FLOOR, LEVELS, Moments, Plan, Signal, Stretch, is_cut};
+use super::{LEVELS, Moments, Plan, Signal, Stretch, is_cut};
 use crate::backend::cpu::{
     self, Row, Simd, Upsampler, for_each_row, for_each_row_with, vectorised,
 };
@@ -62,6 +62,10 @@ impl Cpu {
 }
 
 impl CpuEnhancer for Cpu {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        self.plan.retune(format, params);
+    }
+
     fn apply(&mut self, input: &View, output: &mut [u8]) {
         let (simd, plan) = (self.simd, &self.plan);
         for (index, channel) in self.channels.iter_mut().enumerate() {
@@ -69,7 +73,7 @@ impl CpuEnhancer for Cpu {
             channel.blur(simd, plan);
         }
         let cut = is_cut(plan, &self.channels[0].sums[LEVELS - 1].data, &mut self.previous);
-        self.stretch.update(self.moments(), plan.common.pace, cut);
+        self.stretch.update(self.moments(), plan, cut);
 
         let scratch = || [0; 3].map(|_| Upsampler::new(plan.format.width));
         cpu::map_frame(simd, input, input.format, output, scratch, |surrounds, y, row| {
@@ -139,7 +143,15 @@ impl Channel {
                 blur_across(simd, padded, &scale.taps, &scale.norms[0], out);
             });
             for_each_row(logs, |y, out| {
-                log_of_blur_down(simd, across, y, &scale.taps, scale.norms[1][y], out)
+                log_of_blur_down(
+                    simd,
+                    across,
+                    y,
+                    &scale.taps,
+                    scale.norms[1][y],
+                    plan.signal.floor(),
+                    out,
+                )
             });
         }
         let width = self.surround.width;
@@ -183,6 +195,10 @@ macro_rules! for_signal {
                 let $signal = Signal::Rgb;
                 $work
             }
+            Signal::PlainRgb => {
+                let $signal = Signal::PlainRgb;
+                $work
+            }
         }
     };
 }
@@ -221,7 +237,7 @@ vectorised! {
         out.iter_mut().zip(norms).for_each(|(sum, norm)| *sum *= norm);
     }
 
-    fn log_of_blur_down(across: &Plane<f32>, y: usize, taps: &[f32], norm: f32, out: &mut [f32]) {
+    fn log_of_blur_down(across: &Plane<f32>, y: usize, taps: &[f32], norm: f32, floor: f32, out: &mut [f32]) {
         out.fill(0.0);
         for (at, &tap) in taps.iter().enumerate() {
             let row = (y + at).wrapping_sub(taps.len() / 2 + 1);
@@ -229,7 +245,7 @@ vectorised! {
                 accumulate(across.row(row), tap, out);
             }
         }
-        out.iter_mut().for_each(|sum| *sum = log2(*sum * norm + FLOOR));
+        out.iter_mut().for_each(|sum| *sum = log2(*sum * norm + floor));
     }
 
     fn row_moments(plan: &Plan, y: usize, sums: [&[f32]; 3], surrounds: [&[f32]; 3]) -> Moments {
@@ -246,7 +262,7 @@ vectorised! {
                 // An endless area makes a masked cell black, which does not count.
                 let area = if masked[x] == 0 { width * height } else { f32::MAX };
                 let first = a[x] / area;
-                let means = if signal == Signal::Rgb { [first, b[x] / area, c[x] / area] } else { [first; 3] };
+                let means = if signal.channels() == 3 { [first, b[x] / area, c[x] / area] } else { [first; 3] };
                 let own = Moments::of_cell(signal, &common, means, [p[x], q[x], r[x]]);
                 sums = [sums[0] + own[0], sums[1] + own[1], sums[2] + own[2]];
             });
@@ -267,7 +283,7 @@ vectorised! {
             let pixel = Yuv { y: luma[x], u: u[x], v: v[x] };
             let shown = stretch.shown(signal, &coding, pixel, [first[x], second[x], third[x]]);
             first[x] = shown[0];
-            if signal == Signal::Rgb {
+            if signal.channels() == 3 {
                 [_, second[x], third[x]] = shown;
             }
         });

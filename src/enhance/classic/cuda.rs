@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{LEVELS, Moments, Plan, Stretch};
+use super::{Fixed, LEVELS, Moments, Plan, Stretch};
 use crate::Result;
 use crate::backend::cuda::{DeviceBuffer, DeviceFrame, Gpu, GraphBuilder, Kernel, Launch, ptx};
 use crate::enhance::{Common, CudaEnhancer, EnhanceParams, Mask};
@@ -49,6 +49,7 @@ struct Map {
     width: u32,
     height: u32,
     coarsest_share: f32,
+    fixed: Fixed,
 }
 
 pub struct Cuda {
@@ -134,11 +135,16 @@ fn lay_out(plan: &Plan) -> (Map, Vec<f32>) {
         width: plan.format.width as u32,
         height: plan.format.height as u32,
         coarsest_share: plan.coarsest_share(),
+        fixed: plan.fixed,
     };
     (map, table)
 }
 
 impl CudaEnhancer for Cuda {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        (self.map.common, self.map.fixed) = (Common::new(format, params), Fixed::new(params));
+    }
+
     fn record(
         &self,
         graph: &mut GraphBuilder,

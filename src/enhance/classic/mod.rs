@@ -14,11 +14,11 @@ pub(super) use cpu::Cpu;
 pub(super) use cuda::Cuda;
 use plan::{LEVELS, Plan};
 
-use super::{Common, EnhanceMode, chroma_peak};
+use super::{Common, EnhanceMode, EnhanceParams, chroma_peak};
 use crate::frame::{Coding, Yuv};
 use crate::math::{clamp, lerp, log2, max, min, round, smoothstep};
 
-/// One 8-bit level, which keeps black's logarithm finite.
+/// One 8-bit level.
 const FLOOR: f32 = 1.0 / 255.0;
 /// Fixed-point steps to one unit of Retinex output.
 const STEPS: f32 = 256.0;
@@ -30,7 +30,9 @@ const CUT_NOISE: u32 = 384;
 enum Signal {
     Luma,
     Intensity,
+    /// Red, green and blue, with colour restoration and without.
     Rgb,
+    PlainRgb,
 }
 
 impl Signal {
@@ -38,13 +40,20 @@ impl Signal {
         match mode {
             EnhanceMode::Msrcr => Self::Rgb,
             EnhanceMode::Msrcp => Self::Intensity,
+            EnhanceMode::Stock => Self::PlainRgb,
             _ => Self::Luma,
         }
     }
 
     #[inline(always)]
     fn channels(self) -> usize {
-        if self == Self::Rgb { 3 } else { 1 }
+        if matches!(self, Self::Rgb | Self::PlainRgb) { 3 } else { 1 }
+    }
+
+    /// What keeps black's logarithm finite. GStreamer adds nothing, which shows in dark pictures.
+    #[inline(always)]
+    fn floor(self) -> f32 {
+        if self == Self::PlainRgb { FLOOR / 256.0 } else { FLOOR }
     }
 
     #[inline(always)]
@@ -53,15 +62,20 @@ impl Signal {
         match self {
             Self::Luma => [max(pixel.y, 0.0); 3],
             Self::Intensity => [max((red + green + blue) * (1.0 / 3.0), 0.0); 3],
-            Self::Rgb => [max(red, 0.0), max(green, 0.0), max(blue, 0.0)],
+            Self::Rgb | Self::PlainRgb => [max(red, 0.0), max(green, 0.0), max(blue, 0.0)],
         }
     }
 
     #[inline(always)]
     fn retinex(self, values: [f32; 3], surround: [f32; 3]) -> [f32; 3] {
-        let logs = [log2(values[0] + FLOOR), log2(values[1] + FLOOR), log2(values[2] + FLOOR)];
-        if self != Self::Rgb {
-            return [logs[0] - surround[0]; 3];
+        let floor = self.floor();
+        let logs = [log2(values[0] + floor), log2(values[1] + floor), log2(values[2] + floor)];
+        match self {
+            Self::Luma | Self::Intensity => return [logs[0] - surround[0]; 3],
+            Self::PlainRgb => {
+                return [logs[0] - surround[0], logs[1] - surround[1], logs[2] - surround[2]];
+            }
+            Self::Rgb => {}
         }
         // Jobson's colour restoration, log(125 · channel / sum), scaled to be 1 for grey.
         let sum = log2((values[0] + values[1] + values[2] + 3.0 * FLOOR) * (1.0 / 125.0));
@@ -103,6 +117,22 @@ impl Moments {
     }
 }
 
+/// A stretch that does not follow the picture, unless its slope is 0.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Fixed {
+    mean: f32,
+    slope: f32,
+}
+
+impl Fixed {
+    fn new(params: &EnhanceParams) -> Self {
+        let slope = (params.gain as f32 * std::f32::consts::LN_2 / 255.0).max(1e-6);
+        let stock = Self { mean: (0.5 - params.offset as f32 / 255.0) / slope, slope };
+        if params.mode == EnhanceMode::Stock { stock } else { Self::default() }
+    }
+}
+
 /// Maps two standard deviations either side of the mean to black and white.
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -116,7 +146,11 @@ struct Stretch {
 }
 
 impl Stretch {
-    fn update(&mut self, Moments([count, sum, squares]): Moments, pace: f32, cut: bool) {
+    fn update(&mut self, Moments([count, sum, squares]): Moments, plan: &Plan, cut: bool) {
+        let (Fixed { mean, slope }, pace) = (plan.fixed, plan.common.pace);
+        if slope > 0.0 {
+            return *self = Self { mean, slope, presence: 1.0, ..*self };
+        }
         let count = count.max(1) as f32;
         let mean = sum as f32 / count;
         let spread = max(squares as f32 / count - mean * mean, 0.0).sqrt();
@@ -142,7 +176,7 @@ impl Stretch {
         let values = signal.read(coding, pixel);
         let peak = chroma_peak(coding, pixel);
         let enhanced = match signal {
-            Signal::Rgb => coding.yuv(shown),
+            Signal::Rgb | Signal::PlainRgb => coding.yuv(shown),
             Signal::Intensity => {
                 let gain =
                     min(shown[0] / (values[0] + FLOOR), 1.0 / max(pixel.y + peak + FLOOR, FLOOR));

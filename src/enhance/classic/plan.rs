@@ -1,6 +1,6 @@
 //! The cell sizes and Gaussian taps of each surround.
 
-use super::Signal;
+use super::{Fixed, Signal};
 use crate::enhance::{Common, EnhanceMode, EnhanceParams, Mask};
 use crate::frame::{Format, Plane};
 
@@ -21,6 +21,7 @@ pub(super) struct Plan {
     pub format: Format,
     pub signal: Signal,
     pub common: Common,
+    pub fixed: Fixed,
     /// A base cell's side in pixels: 1, 2 or 4.
     pub step: usize,
     pub scales: Vec<Scale>,
@@ -32,8 +33,10 @@ impl Plan {
         let weights = params.weights.iter().copied().chain(std::iter::repeat(1.0));
         let mut surrounds: Vec<(f32, f32)> = params.sigmas.iter().copied().zip(weights).collect();
         surrounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-        if params.mode == EnhanceMode::Ssr {
-            surrounds = vec![(surrounds[(surrounds.len() - 1) / 2].0, 1.0)];
+        match params.mode {
+            EnhanceMode::Ssr => surrounds = vec![(surrounds[(surrounds.len() - 1) / 2].0, 1.0)],
+            EnhanceMode::Stock => surrounds = vec![(params.stock_sigma(), 1.0)],
+            _ => {}
         }
         let octave = |sigma: f32| ((sigma / 3.0) as usize).max(1).ilog2() as usize;
         let base = octave(surrounds[0].0).min(2);
@@ -49,10 +52,15 @@ impl Plan {
             format: *format,
             signal: Signal::of(params.mode),
             common: Common::new(format, params),
+            fixed: Fixed::new(params),
             step: 1 << base,
             scales: surrounds.iter().map(scale).collect(),
             masked: mask.cells(format, 1 << base),
         }
+    }
+
+    pub fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        (self.common, self.fixed) = (Common::new(format, params), Fixed::new(params));
     }
 
     /// Columns and rows of cells at a level.

@@ -1,7 +1,7 @@
 //! The published modes, pixel by pixel.
 
 use super::plan::Scale;
-use super::{FLOOR, LEVELS, Moments, Plan, Stretch, is_cut};
+use super::{LEVELS, Moments, Plan, Stretch, is_cut};
 use crate::enhance::{CpuEnhancer, EnhanceParams, Mask};
 use crate::frame::{Format, Plane, View, paint};
 use crate::math::log2;
@@ -34,8 +34,10 @@ impl Reference {
     /// The weighted sum of the surrounds' logarithms, on bordered base cells.
     fn surround(&self, sums: &[Plane<f32>]) -> Plane<f32> {
         let scales = &self.plan.scales;
-        let logs: Vec<_> =
-            scales.iter().map(|scale| blurred_log(&sums[scale.level], scale)).collect();
+        let logs: Vec<_> = scales
+            .iter()
+            .map(|scale| blurred_log(&sums[scale.level], scale, self.plan.signal.floor()))
+            .collect();
         Plane::from_fn(sums[0].width + 2, sums[0].height + 2, |x, y| {
             scales.iter().zip(&logs).fold(0.0, |sum, (scale, log)| {
                 let step = 1 << scale.level;
@@ -48,12 +50,16 @@ impl Reference {
     pub fn surround_of(&self, input: &View) -> Plane<f32> {
         let (surround, step) = (self.surround(&self.cell_sums(input, 0)), self.plan.step);
         Plane::from_fn(input.format.width, input.format.height, |x, y| {
-            surround.upsampled(x + step, y + step, step).exp2() - FLOOR
+            surround.upsampled(x + step, y + step, step).exp2() - self.plan.signal.floor()
         })
     }
 }
 
 impl CpuEnhancer for Reference {
+    fn retune(&mut self, format: &Format, params: &EnhanceParams) {
+        self.plan.retune(format, params);
+    }
+
     fn apply(&mut self, input: &View, output: &mut [u8]) {
         let sums = [0, 1, 2].map(|channel| self.cell_sums(input, channel));
         let surrounds = sums.each_ref().map(|sums| self.surround(sums));
@@ -71,7 +77,7 @@ impl CpuEnhancer for Reference {
             ))
         });
         let cut = is_cut(plan, &sums[0][LEVELS - 1].data, &mut self.previous);
-        self.stretch.update(cells.fold(Moments::default(), Moments::plus), common.pace, cut);
+        self.stretch.update(cells.fold(Moments::default(), Moments::plus), plan, cut);
 
         output.copy_from_slice(&paint(&format, |x, y| {
             let surround =
@@ -90,7 +96,7 @@ fn halved(sums: &Plane<f32>) -> Plane<f32> {
     })
 }
 
-fn blurred_log(sums: &Plane<f32>, scale: &Scale) -> Plane<f32> {
+fn blurred_log(sums: &Plane<f32>, scale: &Scale, floor: f32) -> Plane<f32> {
     let blur = |bordered: usize, value: &dyn Fn(isize) -> Option<f32>| {
         let first = bordered as isize - 1 - scale.taps.len() as isize / 2;
         (first..).zip(&scale.taps).fold(0.0, |sum, (at, tap)| sum + tap * value(at).unwrap_or(0.0))
@@ -99,6 +105,6 @@ fn blurred_log(sums: &Plane<f32>, scale: &Scale) -> Plane<f32> {
         blur(x, &|at| sums.get(at, y as isize)) * scale.norms[0][x]
     });
     Plane::from_fn(sums.width + 2, sums.height + 2, |x, y| {
-        log2(blur(y, &|at| across.get(x as isize, at)) * scale.norms[1][y] + FLOOR)
+        log2(blur(y, &|at| across.get(x as isize, at)) * scale.norms[1][y] + floor)
     })
 }

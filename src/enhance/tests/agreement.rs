@@ -63,9 +63,14 @@ fn check_frames(frames: &[Frame], params: &EnhanceParams, mask: &Mask) {
         |gpu, stream| {
             let (enhancer, mut all) = (on_cuda(gpu, format, params, mask)?, Vec::new());
             let (input, output) = (DeviceFrame::new(gpu, format)?, DeviceFrame::new(gpu, format)?);
-            for (frame, graph) in
-                frames.iter().zip(enhancer.graphs(gpu, &input, &output)?.iter().cycle())
-            {
+            for (frame, graph) in frames.iter().zip(
+                [
+                    enhancer.graph(gpu, &input, &output, 0)?,
+                    enhancer.graph(gpu, &input, &output, 1)?,
+                ]
+                .iter()
+                .cycle(),
+            ) {
                 // SAFETY: the frame and every buffer outlive `to_vec`, which finishes the stream.
                 unsafe { input.upload(stream, frame).and_then(|()| graph.launch(stream)) }?;
                 all.extend(codes(format, &output.bytes.to_vec(stream), None));
@@ -75,8 +80,14 @@ fn check_frames(frames: &[Frame], params: &EnhanceParams, mask: &Mask) {
     );
 }
 
-const MODES: [EnhanceMode; 5] =
-    [EnhanceMode::Auto, EnhanceMode::Ssr, EnhanceMode::Msr, EnhanceMode::Msrcr, EnhanceMode::Msrcp];
+const MODES: [EnhanceMode; 6] = [
+    EnhanceMode::Auto,
+    EnhanceMode::Ssr,
+    EnhanceMode::Msr,
+    EnhanceMode::Msrcr,
+    EnhanceMode::Msrcp,
+    EnhanceMode::Stock,
+];
 
 #[test]
 fn every_format_matrix_and_range() {

@@ -50,6 +50,12 @@ pub(crate) trait Source {
         false
     }
 
+    /// Its latest frames were on a GPU that is lost. A file gives them again; a live source cannot,
+    /// and leaves the GPU by itself.
+    fn resume_without_gpu(&mut self, _lost_frames: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// Nothing unless it is live.
     fn reception(&self) -> Option<Reception> {
         None
@@ -232,6 +238,10 @@ impl Source for Described {
 
     fn is_still(&self) -> bool {
         self.source.is_still()
+    }
+
+    fn resume_without_gpu(&mut self, lost_frames: u64) -> Result<()> {
+        self.source.resume_without_gpu(lost_frames)
     }
 
     fn reception(&self) -> Option<Reception> {

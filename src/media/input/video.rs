@@ -1,5 +1,6 @@
 //! Video that can wait for its reader, and so loses no frame: a file, or a pipeline that is not live.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use super::intake::{Intake, Receiver};
 use super::{READ_AHEAD, Source, clock_gaps};
 use crate::media::bus::Pipeline;
 use crate::media::mailbox::{Mailbox, Next, WhenFull};
+use crate::media::packet::Track;
 use crate::media::{Packet, Picture, Setup, elements};
 use crate::{Error, Result};
 
@@ -22,12 +24,17 @@ pub(super) struct Video {
     setup: Setup,
     playback: Playback,
     fps: [u32; 2],
+    /// What the reader has had, which is passed over if the stream is played again: the number of
+    /// pictures, and of each track's packets.
+    pictures: u64,
+    packets: BTreeMap<Track, usize>,
 }
 
 struct Playback {
     mailbox: Arc<Mailbox>,
     intake: Intake,
     pipeline: Pipeline,
+    packets: BTreeMap<Track, usize>,
 }
 
 impl Video {
@@ -47,7 +54,20 @@ impl Video {
 
     pub fn open(name: &Path, head: Head, setup: &Setup) -> Result<Self> {
         let playback = Playback::start(name, &head()?, setup)?;
-        Ok(Self { name: name.to_owned(), head, setup: setup.clone(), playback, fps: [0, 1] })
+        Ok(Self {
+            name: name.to_owned(),
+            head,
+            setup: setup.clone(),
+            playback,
+            fps: [0, 1],
+            pictures: 0,
+            packets: BTreeMap::new(),
+        })
+    }
+
+    fn play_again(&mut self) -> Result<()> {
+        Playback::start(&self.name, &(self.head)()?, &self.setup)
+            .map(|playback| self.playback = playback)
     }
 }
 
@@ -59,7 +79,7 @@ impl Playback {
         let intake = Intake::new(&pipeline, setup, false, mailbox.clone());
         pipeline.chain(&[head])?;
         intake.attach_whole(head)?;
-        let playback = Self { mailbox, intake, pipeline };
+        let playback = Self { mailbox, intake, pipeline, packets: BTreeMap::new() };
         playback.pipeline.play().map_err(|cause| Error::reading(name, cause))?;
         Ok(playback)
     }
@@ -84,24 +104,76 @@ impl Receiver for Mailbox {
 
 impl Source for Video {
     fn next(&mut self, patience: Duration) -> Result<Next> {
-        let Playback { mailbox, intake, pipeline } = &self.playback;
+        let Playback { mailbox, intake, pipeline, packets } = &mut self.playback;
         let next = mailbox.take(patience);
-        if let Next::Picture(picture) = &next {
-            self.fps = picture.frame.format().fps;
-        }
-        match matches!(next, Next::End).then(|| pipeline.check()) {
-            Some(Err(failure)) if intake.fall_back(&failure, &mut self.setup) => {
-                self.playback = Playback::start(&self.name, &(self.head)()?, &self.setup)?;
-                Ok(Next::NotYet)
+        match &next {
+            Next::Picture(picture) if picture.stamp.number < self.pictures => {
+                return Ok(Next::NotYet);
             }
-            Some(Err(failure)) => Err(Error::reading(&self.name, failure)),
-            _ => Ok(next),
+            Next::Picture(picture) => {
+                (self.pictures, self.fps) = (self.pictures + 1, picture.frame.format().fps)
+            }
+            Next::Packet(packet) => {
+                let (seen, had) = (
+                    packets.entry(packet.track).or_default(),
+                    self.packets.entry(packet.track).or_default(),
+                );
+                *seen += 1;
+                if seen <= had {
+                    return Ok(Next::NotYet);
+                }
+                *had = *seen;
+            }
+            Next::End => match pipeline.check() {
+                Err(failure) if intake.fall_back(&failure, &mut self.setup) => {
+                    return self.play_again().map(|()| Next::NotYet);
+                }
+                ending => ending.map_err(|failure| Error::reading(&self.name, failure))?,
+            },
+            Next::NotYet => {}
         }
+        Ok(next)
+    }
+
+    fn resume_without_gpu(&mut self, lost_frames: u64) -> Result<()> {
+        self.setup.leave_lost_gpu();
+        self.pictures -= lost_frames;
+        self.play_again()
     }
 
     fn length(&self) -> Option<u64> {
         let seconds = self.playback.pipeline.bin.query_duration::<gst::ClockTime>()?.seconds_f64();
         Some((seconds * f64::from(self.fps[0]) / f64::from(self.fps[1])).round() as u64)
             .filter(|&frames| frames > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Backend, Device, Settings};
+
+    #[test]
+    fn frames_that_were_lost_with_a_gpu_come_again_and_packets_do_not() {
+        let setup = Setup::new(&Device::open(Backend::Cpu).unwrap(), &Settings::default(), |_| {});
+        let head = || {
+            crate::media::bus::parse("videotestsrc num-buffers=9 ! jpegenc", gst::PadDirection::Src)
+        };
+        let mut video = Video::open(Path::new("test"), Box::new(head), &setup).unwrap();
+        let (mut numbers, mut packets) = (Vec::new(), 0);
+        loop {
+            match video.next(Duration::from_secs(1)).unwrap() {
+                Next::Picture(picture) => {
+                    numbers.push(picture.stamp.number);
+                    if numbers.len() == 5 {
+                        video.resume_without_gpu(2).unwrap();
+                    }
+                }
+                Next::Packet(_) => packets += 1,
+                Next::NotYet => {}
+                Next::End => break,
+            }
+        }
+        assert_eq!((numbers, packets), (vec![0, 1, 2, 3, 4, 3, 4, 5, 6, 7, 8], 9));
     }
 }

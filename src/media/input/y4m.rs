@@ -35,7 +35,7 @@ pub(super) fn open(path: &Path, mut file: BufReader<File>, device: &Device) -> R
             marker if marker.starts_with("FRAME") => {}
             _ => return Err(Error::reading(&path, format!("frame {number} is damaged"))),
         }
-        let mut bytes = pool.lease()?;
+        let mut bytes = pool.lease();
         file.read_exact(bytes.as_mut()).map_err(damaged)?;
         Ok(Some(Picture::numbered(Frame::new(format, layout, bytes)?, number, arrival)))
     };

@@ -15,6 +15,9 @@ use gst::subclass::prelude::*;
 use crate::Device;
 use crate::backend::{Lease, Pool};
 
+/// More than any element asks for. Pinned memory has it already; its pageable stand-in does not.
+const ALIGNMENT: usize = 256;
+
 glib::wrapper! {
     /// Allocates page-locked host memory.
     pub struct PinnedAllocator(ObjectSubclass<Imp>) @extends gst::Allocator, gst::Object;
@@ -35,7 +38,6 @@ pub struct Imp {
     pool: Mutex<Option<(usize, Pool)>>,
 }
 
-/// Pinned blocks are aligned beyond what any element asks for.
 struct Block {
     start: NonNull<u8>,
     pool: Pool,
@@ -48,13 +50,15 @@ unsafe impl Send for Block {}
 unsafe impl Sync for Block {}
 
 impl Block {
-    fn new(pool: &Pool) -> Option<Arc<Self>> {
-        let mut lease = pool.lease().ok()?;
-        Some(Arc::new(Self {
-            start: NonNull::from(lease.as_mut()).cast(),
+    fn new(pool: &Pool) -> Arc<Self> {
+        let mut lease = pool.lease();
+        let bytes = lease.as_mut();
+        let skipped = bytes.as_ptr().align_offset(ALIGNMENT);
+        Arc::new(Self {
+            start: NonNull::from(&mut bytes[skipped..]).cast(),
             pool: pool.clone(),
             _lease: lease,
-        }))
+        })
     }
 }
 
@@ -113,7 +117,7 @@ impl Memory {
         if state.maps == 0 {
             state.writing = flags & GST_MAP_WRITE != 0;
             if state.writing && Arc::strong_count(&state.block) > 1 {
-                let Some(own) = Block::new(&state.block.pool) else { return std::ptr::null_mut() };
+                let own = Block::new(&state.block.pool);
                 if !state.spent {
                     // SAFETY: the blocks are of one pool, and nobody else has the new one.
                     unsafe { own.start.copy_from_nonoverlapping(state.block.start, total) };
@@ -180,10 +184,12 @@ unsafe impl AllocatorImpl for Imp {
         let total = params.prefix() + size + params.padding();
         let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
         if pool.as_ref().is_none_or(|&(bytes, _)| bytes != total) {
-            *pool =
-                self.device.get().map(|device| (total, Pool::new(device.processor.clone(), total)));
+            *pool = self
+                .device
+                .get()
+                .map(|device| (total, Pool::new(device.processor.clone(), total + ALIGNMENT)));
         }
-        let Some(block) = pool.as_ref().and_then(|(_, pool)| Block::new(pool)) else {
+        let Some(block) = pool.as_ref().map(|(_, pool)| Block::new(pool)) else {
             return std::ptr::null_mut();
         };
         // SAFETY: the block is ours alone and holds `total` bytes, and the allocator is this one.

@@ -24,6 +24,31 @@ pub(super) fn govern(intake: &Intake, decodebin: &gst::Element) {
         verdicts.to_value_by_nick(if suits { "try" } else { "skip" })
     });
 
+    // NVDEC settles where its frames go before it is linked, and asks this way.
+    let wanted = intake.0.wanted_caps();
+    decodebin.connect("autoplug-query", false, move |arguments| {
+        let is_nvdec = arguments[2]
+            .get::<gst::Element>()
+            .ok()
+            .and_then(|asker| gpu_of(&asker.factory()?.name()))
+            .is_some();
+        // SAFETY: the signal lends its query for an answer, which a value's getter would copy.
+        let query = unsafe {
+            gst::QueryRef::from_mut_ptr(
+                glib::gobject_ffi::g_value_get_boxed(arguments[3].as_ptr()).cast(),
+            )
+        };
+        let gst::QueryViewMut::Caps(query) = query.view_mut() else {
+            return Some(false.to_value());
+        };
+        if is_nvdec {
+            query.set_result(
+                &query.filter().map_or(wanted.clone(), |filter| filter.intersect(&wanted)),
+            );
+        }
+        Some(is_nvdec.to_value())
+    });
+
     let reporter = intake.clone();
     decodebin.connect("unknown-type", false, move |arguments| {
         let caps = arguments[2].get::<gst::Caps>().ok()?;

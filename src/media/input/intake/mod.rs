@@ -21,7 +21,7 @@ use crate::media::bus::{self, Ending, Failure, Pipeline};
 use crate::media::packet::{Packet, Track, media_type};
 use crate::media::timeline::Timeline;
 use crate::media::{Picture, Setup, buffer, elements, pinned};
-use crate::{Error, Result, locked};
+use crate::{Device, Error, Result, locked};
 
 /// Takes what an intake brings forth, on GStreamer's threads.
 pub(super) trait Receiver: Send + Sync + 'static {
@@ -176,6 +176,9 @@ impl Intake {
 
     /// If a failure may be the hardware decoder's, this says so and turns `setup` to software.
     pub fn fall_back(&self, failure: &Failure, setup: &mut Setup) -> bool {
+        if locked(&self.0.hardware_decoder).is_some() && setup.leave_lost_gpu() {
+            return true;
+        }
         let is_suspect = failure.in_stream && !self.0.has_decoded.load(Ordering::Relaxed);
         match locked(&self.0.hardware_decoder).as_ref() {
             Some(decoder) if is_suspect && setup.input.decoder == Codecs::Auto => {
@@ -202,7 +205,7 @@ impl Intake {
     }
 
     fn deliver_from(&self, sink: &gst_app::AppSink) {
-        sink.set_caps(Some(&buffer::caps()));
+        sink.set_caps(Some(&self.0.wanted_caps()));
         sink.set_properties(&[("sync", &false), ("async", &false), ("enable-last-sample", &false)]);
         let pad = sink.static_pad("sink").expect("a sink has a sink pad");
         let device = self.0.setup.device.clone();
@@ -220,7 +223,13 @@ impl Intake {
         let on_sample = move |sink: &gst_app::AppSink| {
             let (sample, shared) =
                 (sink.pull_sample().map_err(|_| gst::FlowError::Eos)?, &intake.0);
-            let picture = picture_of(&sample, number, &mut timeline, shared.restart_stopwatch());
+            let picture = picture_of(
+                &sample,
+                &shared.setup.device,
+                number,
+                &mut timeline,
+                shared.restart_stopwatch(),
+            );
             let picture = picture.map_err(|error| intake.fail(error));
             shared.has_decoded.store(true, Ordering::Relaxed);
             number += 1;
@@ -233,6 +242,10 @@ impl Intake {
 }
 
 impl Shared {
+    fn wanted_caps(&self) -> gst::Caps {
+        if self.setup.takes_gpu_memory() { buffer::caps_with_gpu() } else { buffer::caps() }
+    }
+
     fn restart_stopwatch(&self) -> Instant {
         std::mem::replace(&mut locked(&self.busy_since), Instant::now())
     }
@@ -252,6 +265,7 @@ fn link(from: &gst::Pad, to: &gst::Pad) -> Result<()> {
 
 fn picture_of(
     sample: &gst::Sample,
+    device: &Device,
     number: u64,
     timeline: &mut Timeline,
     began: Instant,
@@ -263,7 +277,8 @@ fn picture_of(
     let segment = sample.segment().and_then(|segment| segment.downcast_ref::<gst::ClockTime>());
     let pts = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
     let (duration, arrival) = (buffer.duration(), backlog::arrival_of(&buffer));
-    let mut picture = Picture::numbered(buffer::to_frame(buffer, &info)?, number, began);
+    let mut picture =
+        Picture::numbered(buffer::to_frame_for(device, buffer, &info)?, number, began);
     let stamp = &mut picture.stamp;
     stamp.duration = duration.map(Duration::from).or(stamp.duration);
     stamp.pts = timeline.place(pts.map(Duration::from), stamp.duration);

@@ -31,6 +31,7 @@ fn supervise(
     let mut failures = 0;
     while !mailbox.is_closed() {
         locked(news).attempts += 1;
+        release_freed_memory();
         let connection = Connection::new(&setup, mailbox, news)?;
         let Err(parting) = link.run(&connection);
         let failure = match parting {
@@ -46,4 +47,13 @@ fn supervise(
         mailbox.pause(setup.live.back_off(failures));
     }
     Ok(())
+}
+
+/// Each pipeline has new threads, and glibc keeps what each of them has freed in an arena of its own.
+fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only hands free pages back to the system.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }

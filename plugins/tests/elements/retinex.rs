@@ -3,31 +3,16 @@
 use std::process::Command;
 
 use gst::prelude::*;
-use gst_check::Harness;
+use gst_controller::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
 use owlight::media::buffer;
 use owlight::{Engine, Settings};
 
-fn harness() -> Harness {
-    static REGISTERED: std::sync::Once = std::sync::Once::new();
-    REGISTERED.call_once(|| {
-        gst::init().unwrap();
-        gstowlight::plugin_register_static().unwrap();
-    });
-    Harness::new("owlretinex")
-}
-
-fn dark_buffer(info: &VideoInfo, number: u64) -> gst::Buffer {
-    let bytes: Vec<_> =
-        (0..info.size()).map(|at| (at % 2 == 0) as u8 * (18 + at % 23) as u8).collect();
-    let mut buffer = gst::Buffer::from_mut_slice(bytes);
-    buffer.make_mut().set_pts(gst::ClockTime::from_mseconds(40 * number));
-    buffer
-}
+use crate::bench::*;
 
 #[test]
 fn every_format_gives_the_engines_pixels_and_keeps_its_time() {
-    let mut harness = harness();
+    let (mut harness, _) = harness("owlretinex");
     let mut settings = Settings::default();
     settings.enhance.enabled = true;
     let formats = buffer::caps().structure(0).unwrap().get::<gst::List>("format").unwrap();
@@ -49,7 +34,7 @@ fn every_format_gives_the_engines_pixels_and_keeps_its_time() {
 
 #[test]
 fn properties_change_while_playing() {
-    let mut harness = harness();
+    let (mut harness, _) = harness("owlretinex");
     let element = harness.element().unwrap();
     let info = VideoInfo::builder(VideoFormat::Gray8, 64, 48).build().unwrap();
     harness.set_src_caps(info.to_caps().unwrap());
@@ -63,6 +48,67 @@ fn properties_change_while_playing() {
     element.set_property("strength", 0.0_f32);
     assert!(!changes_pixels());
     assert_eq!(element.property::<String>("sigmas"), "5, 20");
+}
+
+#[test]
+fn a_controller_fades_the_strength_without_disturbing_the_history() {
+    let info = info(VideoFormat::Gray8, 320, 240);
+    let [mut steady, mut faded] = [0; 2].map(|_| harness("owlretinex").0);
+    let (ramp, element) =
+        (gst_controller::InterpolationControlSource::new(), faded.element().unwrap());
+    ramp.set_mode(gst_controller::InterpolationMode::Linear);
+    ramp.set(gst::ClockTime::ZERO, 0.2);
+    ramp.set(FRAME * 8, 1.0);
+    element
+        .add_control_binding(&gst_controller::DirectControlBinding::new_absolute(
+            &element, "strength", &ramp,
+        ))
+        .unwrap();
+    steady.set_src_caps(info.to_caps().unwrap());
+    faded.set_src_caps(info.to_caps().unwrap());
+    for number in 0..=8 {
+        // The light rises, so an exposure that started afresh would differ.
+        let input = timed(
+            disc([150.0, 110.0], 320).iter().map(|level| level / 5 + number).collect(),
+            number.into(),
+        );
+        let [full, part] = [&mut steady, &mut faded]
+            .map(|harness| bytes(&harness.push_and_pull(input.clone()).unwrap()));
+        let share = 0.2 + 0.1 * f32::from(number);
+        for ((before, full), part) in bytes(&input).into_iter().zip(full).zip(part) {
+            let [before, full, part] = [before, full, part].map(f32::from);
+            assert!((before + share * (full - before) - part).abs() <= 1.0, "frame {number}");
+        }
+    }
+}
+
+#[test]
+fn the_stock_elements_properties_give_its_picture() {
+    let info = info(VideoFormat::Rgb, 320, 240);
+    let level = |at: usize| {
+        let (x, y) = ((at / 3 % 320) as f32, (at / 960) as f32);
+        (20.0 + x / 4.0) * (1.0 + 0.6 * (x / 17.0 + (at % 3) as f32).sin() * (y / 11.0).cos())
+    };
+    for properties in [
+        "method=basic",
+        "sigma=5 gain=200 offset=90",
+        "method=multiscale",
+        "method=multiscale scales=1 sigma=99",
+    ] {
+        let [stock, own] = ["retinex", "owlretinex"].map(|name| {
+            let (mut harness, _) = harness(&format!("{name} {properties}"));
+            harness.set_src_caps(info.to_caps().unwrap());
+            bytes(
+                &harness
+                    .push_and_pull(timed((0..info.size()).map(|at| level(at) as u8).collect(), 0))
+                    .unwrap(),
+            )
+        });
+        let error =
+            stock.iter().zip(&own).map(|(stock, own)| f64::from(stock.abs_diff(*own))).sum::<f64>()
+                / own.len() as f64;
+        assert!(error < 1.0, "{properties}: {error}");
+    }
 }
 
 #[test]

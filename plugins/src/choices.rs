@@ -1,0 +1,99 @@
+//! What has been chosen for an element, and the settings that follow from it.
+
+use std::sync::Arc;
+
+use gst::glib;
+use gst::prelude::*;
+use owlight::parameter::Value;
+use owlight::{Result, Settings};
+
+use crate::properties;
+use crate::role::{Knob, Role};
+
+const TARGETS: &str = "match.targets";
+
+pub struct Choices {
+    role: &'static Role,
+    knobs: Vec<Knob>,
+    config: Option<String>,
+    /// The config's settings, as they were when it was named.
+    base: Result<Settings>,
+    /// Properties that were set, by key. They override the config whichever came first.
+    overrides: Vec<(String, Value)>,
+    /// Replaced on each change, so that a frame can tell one at a glance.
+    settings: Result<Arc<Settings>>,
+    pub post_messages: bool,
+}
+
+impl Choices {
+    pub fn new(role: &'static Role) -> Self {
+        let (base, settings) = (Ok(Settings::default()), Ok(Arc::default()));
+        let mut choices = Self {
+            role,
+            knobs: role.knobs(),
+            config: None,
+            base,
+            overrides: Vec::new(),
+            settings,
+            post_messages: true,
+        };
+        choices.resolve();
+        choices
+    }
+
+    /// They may be at odds with each other, which the engine finds.
+    pub fn settings(&self) -> Result<Arc<Settings>> {
+        self.settings.clone()
+    }
+
+    fn resolve(&mut self) {
+        self.settings = self.base.clone().and_then(|mut settings| {
+            self.overrides.iter().try_for_each(|(key, value)| settings.put(key, value.clone()))?;
+            self.role.complete(&mut settings);
+            Ok(Arc::new(settings))
+        });
+    }
+
+    fn knob(&self, property: &glib::ParamSpec) -> Option<&Knob> {
+        self.knobs.iter().find(|knob| knob.property == property.name())
+    }
+
+    /// The error says what was expected.
+    pub fn set(&mut self, property: &glib::ParamSpec, value: &glib::Value) -> Result<(), String> {
+        let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
+        let choice = match (property.name(), self.knob(property)) {
+            (_, Some(knob)) => {
+                Some((knob.key.clone(), properties::from_glib(knob.spec.kind, value)?))
+            }
+            ("target", _) => Some((TARGETS.into(), Value::Texts(text().into_iter().collect()))),
+            ("config", _) => {
+                self.config = text();
+                self.base = self
+                    .config
+                    .as_ref()
+                    .map_or_else(|| Ok(Settings::default()), Settings::from_file);
+                None
+            }
+            _ => {
+                self.post_messages = value.get().unwrap_or(true);
+                return Ok(());
+            }
+        };
+        if let Some(choice) = choice {
+            self.overrides.retain(|(key, _)| *key != choice.0);
+            self.overrides.push(choice);
+        }
+        self.resolve();
+        Ok(())
+    }
+
+    pub fn get(&self, property: &glib::ParamSpec) -> Option<glib::Value> {
+        let settings = self.settings.as_ref().ok();
+        match (property.name(), self.knob(property)) {
+            (_, Some(knob)) => properties::to_glib(settings?.get(&knob.key)?, property),
+            ("target", _) => Some(settings?.matching.targets.first().to_value()),
+            ("config", _) => Some(self.config.to_value()),
+            _ => Some(self.post_messages.to_value()),
+        }
+    }
+}

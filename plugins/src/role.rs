@@ -1,0 +1,139 @@
+//! What sets one element apart from the others: its stages, and so its properties.
+
+use gst::glib;
+use gst::prelude::*;
+use owlight::Settings;
+use owlight::parameter::Spec;
+
+use crate::properties;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duty {
+    Enhance,
+    Probe,
+    Match,
+    Overlay,
+    All,
+}
+
+pub struct Role {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub about: &'static str,
+    pub duty: Duty,
+}
+
+/// A setting, and the property that stands for it.
+pub struct Knob {
+    pub property: String,
+    /// As `section.key`.
+    pub key: String,
+    pub spec: &'static Spec,
+}
+
+impl Role {
+    /// Whether buffers pass through with their own memory.
+    pub fn only_watches(&self) -> bool {
+        matches!(self.duty, Duty::Probe | Duty::Match)
+    }
+
+    pub fn may_track(&self) -> bool {
+        self.only_watches() || self.duty == Duty::All
+    }
+
+    fn sections(&self) -> &'static [&'static str] {
+        match self.duty {
+            Duty::Enhance => &["engine", "enhance"],
+            Duty::Probe => &["engine", "probe"],
+            Duty::Match => &["engine", "match"],
+            Duty::Overlay => &["engine", "overlay"],
+            Duty::All => &["engine", "enhance", "probe", "match", "overlay"],
+        }
+    }
+
+    /// Applies what the role implies, after all that the user has chosen.
+    pub fn complete(&self, settings: &mut Settings) {
+        // Each buffer leaves before the next arrives, unless more is asked for.
+        settings.engine.slots = settings.engine.slots.max(1);
+        match self.duty {
+            Duty::Enhance => settings.enhance.enabled = true,
+            Duty::Probe => settings.probe.enabled = true,
+            Duty::All => settings.default_to_enhancing(),
+            Duty::Match | Duty::Overlay => {}
+        }
+    }
+
+    /// Where one element has several stages, a property starts with its stage's name.
+    pub fn knobs(&self) -> Vec<Knob> {
+        let (defaults, mut knobs) = (Settings::default(), Vec::new());
+        for (section, parameters) in
+            defaults.sections().into_iter().filter(|(name, _)| self.sections().contains(name))
+        {
+            let prefix = if self.duty == Duty::All && section != "engine" {
+                format!("{section}-")
+            } else {
+                String::new()
+            };
+            let is_implied = |spec: &Spec| {
+                spec.name == "enabled" && matches!(self.duty, Duty::Enhance | Duty::Probe)
+            };
+            knobs.extend(parameters.specs().iter().filter(|spec| !is_implied(spec)).map(|spec| {
+                Knob {
+                    property: prefix.clone() + &spec.name.replace('_', "-"),
+                    key: format!("{section}.{}", spec.name),
+                    spec,
+                }
+            }));
+        }
+        knobs
+    }
+
+    pub fn properties(&self) -> Vec<glib::ParamSpec> {
+        let mut defaults = Settings::default();
+        self.complete(&mut defaults);
+        let text = |name, about| {
+            glib::ParamSpecString::builder(name).blurb(about).mutable_playing().build()
+        };
+        let mut all: Vec<_> = self
+            .knobs()
+            .iter()
+            .filter_map(|knob| Some(properties::declare(knob, defaults.get(&knob.key)?)))
+            .collect();
+        let about = "Frames, and milliseconds in each stage, since the element was started.";
+        all.push(
+            glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
+                .blurb(about)
+                .read_only()
+                .build(),
+        );
+        if self.may_track() {
+            let about = "Whether each frame's results are posted on the bus.";
+            all.push(
+                glib::ParamSpecBoolean::builder("post-messages")
+                    .blurb(about)
+                    .default_value(true)
+                    .mutable_playing()
+                    .build(),
+            );
+        }
+        if self.sections().contains(&"match") {
+            all.push(text(
+                "target",
+                "The path of a picture or a model to look for; a list of one target.",
+            ));
+        }
+        if self.duty == Duty::All {
+            all.push(text("config", "The path of a settings file, or a preset such as uav-night. Other properties override it."));
+        }
+        all
+    }
+
+    pub fn metadata(&self) -> gst::subclass::ElementMetadata {
+        let class = match self.duty {
+            Duty::Enhance | Duty::Overlay => "Filter/Effect/Video",
+            Duty::Probe | Duty::Match => "Filter/Analyzer/Video",
+            Duty::All => "Filter/Effect/Analyzer/Video",
+        };
+        gst::subclass::ElementMetadata::new(self.title, class, self.about, "The Owlight developers")
+    }
+}

@@ -1,0 +1,6 @@
+//! The elements in gstreamer-check's harness.
+
+mod bench;
+mod contract;
+mod retinex;
+mod trackers;
