@@ -73,18 +73,20 @@ def fragments(unit: bytes) -> list[bytes]:
     return pieces
 
 
-def send(clip: list[Frame], frames: int, ports: list[int]) -> list[float]:
-    """Loops the clip to each port in real time, and returns when each frame had left."""
-    times, sequence, start = [], 0, time.monotonic()
+def send(clip: list[Frame], frames: int, ports: list[int], stagger: int = 0) -> list[float]:
+    """Loops the clip to each port in real time, each `stagger` frames after the one before.
+    Returns when each round of frames had left."""
+    times, sequences, start = [], dict.fromkeys(ports, 0), time.monotonic()
     with socket.socket(type=socket.SOCK_DGRAM) as radio:
-        for number in range(frames):
-            time.sleep(max(0.0, start + number / FPS - time.monotonic()))
-            frame = clip[number % len(clip)]
-            for count, payload in enumerate(frame, 1):
-                kind, sequence = 96 | 0x80 * (count == len(frame)), (sequence + 1) % 65536
-                header = struct.pack("!BBHII", 0x80, kind, sequence, number * 90000 // FPS, 1)
-                for port in ports:
-                    radio.sendto(header + payload, ("127.0.0.1", port))
+        for tick in range(frames + stagger * (len(ports) - 1)):
+            time.sleep(max(0.0, start + tick / FPS - time.monotonic()))
+            for place, port in enumerate(ports):
+                number = tick - place * stagger
+                frame = clip[number % len(clip)] if 0 <= number < frames else []
+                for count, payload in enumerate(frame, 1):
+                    kind, sequences[port] = 96 | 0x80 * (count == len(frame)), sequences[port] + 1
+                    fields = [0x80, kind, sequences[port] % 65536, number * 90000 // FPS, 1]
+                    radio.sendto(struct.pack("!BBHII", *fields) + payload, ("127.0.0.1", port))
             times.append(time.monotonic())
     return times
 
@@ -114,9 +116,10 @@ def delay(options: argparse.Namespace) -> None:
     bare = (
         f"gst-launch-1.0 -q udpsrc address=127.0.0.1 port={FIRST_PORT} buffer-size=8000000 "
         "caps=application/x-rtp,encoding-name=H264,clock-rate=90000 ! rtpjitterbuffer latency=50 "
-        "! rtph264depay ! h264parse ! avdec_h264 ! video/x-raw,format=I420 ! fdsink sync=false"
+        f"! rtph264depay ! h264parse ! {options.decoder} ! video/x-raw ! fdsink sync=false"
     ).split()
     own = [options.owlight, "run", LINKS["udp"], "-o", "-", "--results", "results.jsonl"]
+    own += ["--metrics", "metrics.json"]
     cases = {
         "bare GStreamer": bare,
         "Owlight, untouched": [*own, "--set", "enhance.strength=0"],
@@ -134,7 +137,9 @@ def delay(options: argparse.Namespace) -> None:
             time.sleep(0.5)
         numbers = list(range(len(shown)))
         if is_own:
-            # Counted from the last frame, which is never dropped and whose time has settled.
+            # Counted from the last frame, whose time has settled. That is the last that was sent
+            # only if every frame has come through.
+            assert json.loads(Path("metrics.json").read_text())["frames"]["in"] == len(sent)
             times = [one["pts_ns"] / 1e9 for one in records("results.jsonl")]
             numbers = [len(sent) - 1 - round((times[-1] - pts) * FPS) for pts in times]
         pairs = zip(numbers, shown, strict=True)
@@ -228,8 +233,8 @@ def fleet(options: argparse.Namespace) -> None:
     Path("fleet.toml").write_text(stages + "".join(streams))
     frames = int((options.seconds or 30) * FPS)
     with running(options.owlight, "serve", "fleet.toml") as server:
-        time.sleep(5)
-        send(clip, frames, ports)
+        time.sleep(8)
+        send(clip, frames, ports, round(options.stagger * FPS))
         time.sleep(1)
         megabytes = footprint(server)[0]
     every = [json.loads(Path(f"{port}.json").read_text()) for port in ports]
@@ -250,7 +255,9 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--owlight", default="target/release/owlight")
     parser.add_argument("--seconds", type=float, help="how long to run, if not the usual time")
+    parser.add_argument("--decoder", default="avdec_h264", help="of the bare receiver")
     parser.add_argument("--streams", type=int, default=16, help="of the fleet")
+    parser.add_argument("--stagger", type=float, default=0, help="seconds between their starts")
     options = parser.parse_args()
     options.owlight = str(Path(options.owlight).resolve())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -71,12 +71,13 @@ impl<'a> Route<'a> {
         let first =
             (!is_live).then(|| first_picture(&name, source.as_mut(), &mut packets)).transpose()?;
         self.suit(&name, source.as_mut(), limit)?;
-        // A live stream's format is not known yet, but any loads the kernels, which can take seconds.
-        engine.prepare(
-            first
-                .as_ref()
-                .map_or(&Format::new(PixelFormat::Nv12, 640, 360), |first| first.frame.format()),
-        )?;
+        match &first {
+            Some(first) => engine.prepare(first.frame.format())?,
+            // A live stream's format is not known yet, but any loads the kernels, which takes seconds.
+            None => {
+                engine.prepare(&Format::new(PixelFormat::Nv12, 64, 64)).map(|()| engine.flush())?
+            }
+        }
         let outputs = Outputs::open(&self.destinations, setup, is_live)?;
         progress::catch_interrupts();
         let results = self.flags.results.as_deref().map(|path| {

@@ -46,6 +46,8 @@ pub(crate) const WINDOW: Need =
 
 pub(crate) const TS_DEMUXER: Need = need("reading MPEG-TS", &["tsdemux"], BAD);
 pub(crate) const JITTER_BUFFER: Need = need("receiving RTP", &["rtpjitterbuffer"], GOOD);
+pub(crate) const H264_DEPAYLOADER: Need = need("H.264 in RTP", &["rtph264depay"], GOOD);
+pub(crate) const H265_DEPAYLOADER: Need = need("H.265 in RTP", &["rtph265depay"], GOOD);
 pub(crate) const TS_DEPAYLOADER: Need = need("MPEG-TS in RTP", &["rtpmp2tdepay"], GOOD);
 pub(crate) const SDP_DEMUXER: Need = need("reading SDP files", &["sdpdemux"], BAD);
 pub(crate) const RTSP_SOURCE: Need = need("receiving RTSP", &["rtspsrc"], GOOD);

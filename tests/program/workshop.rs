@@ -67,7 +67,7 @@ impl Workshop {
     pub fn flight(&self, frames: usize) {
         let untouched = "--set enhance.enabled=false --set match.views=100 --no-overlay";
         self.owlight(&format!(
-            "demo --size 360p --frames {frames} {untouched} -o flight.mp4 --marker marker.png"
+            "demo --size 540p --frames {frames} {untouched} -o flight.mp4 --marker marker.png"
         ));
     }
 

@@ -256,6 +256,13 @@ impl Filter {
         locked(&self.facts).frame_duration.unwrap_or(USUAL_FRAME) * u64::from(slots - 1)
     }
 
+    /// A sink that takes anything, such as `filesink`, would misread the padded rows of GPU memory.
+    fn downstream_is_naive(&self) -> bool {
+        let Some(peer) = self.obj().src_pad().peer() else { return false };
+        let factory = peer.parent_element().and_then(|element| element.factory());
+        peer.query_caps(None).is_any() && factory.is_none_or(|factory| factory.name() != "fakesink")
+    }
+
     fn takes_gpu_memory(&self) -> bool {
         let may_use_gpu =
             self.choices().settings().is_ok_and(|settings| settings.engine.backend != Backend::Cpu);
@@ -350,7 +357,7 @@ impl BaseTransformImpl for Filter {
 
     fn transform_caps(
         &self,
-        _: gst::PadDirection,
+        direction: gst::PadDirection,
         caps: &gst::Caps,
         filter: Option<&gst::Caps>,
     ) -> Option<gst::Caps> {
@@ -365,9 +372,12 @@ impl BaseTransformImpl for Filter {
                 .unwrap_or_else(gst::Caps::new_empty),
         );
         let same = caps.intersect_with_mode(&possible, gst::CapsIntersectMode::First);
-        Some(filter.map_or(same.clone(), |filter| {
-            filter.intersect_with_mode(&same, gst::CapsIntersectMode::First)
-        }))
+        let Some(filter) = filter else { return Some(same) };
+        let agreed = filter.intersect_with_mode(&same, gst::CapsIntersectMode::First);
+        let on_host = agreed.intersect_with_mode(&buffer::caps(), gst::CapsIntersectMode::First);
+        let has_choice =
+            direction == gst::PadDirection::Src && !on_host.is_empty() && on_host != agreed;
+        Some(if has_choice && self.downstream_is_naive() { on_host } else { agreed })
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {

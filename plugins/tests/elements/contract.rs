@@ -106,7 +106,11 @@ fn a_pipeline_can_start_seek_and_stop_twenty_times() {
             || end.try_pull_sample(60 * gst::ClockTime::SECOND).unwrap().buffer().unwrap().pts();
         for round in 1..=20 {
             pipeline.set_state(gst::State::Playing).unwrap();
-            assert_eq!([next_time(), next_time()], [Some(gst::ClockTime::ZERO), Some(FRAME)], "{line}");
+            assert_eq!(
+                [next_time(), next_time()],
+                [Some(gst::ClockTime::ZERO), Some(FRAME)],
+                "{line}"
+            );
             pipeline.seek_simple(gst::SeekFlags::FLUSH, FRAME * 10 * round).unwrap();
             assert_eq!(next_time(), Some(FRAME * 10 * round), "{line}");
             pipeline.set_state(gst::State::Null).unwrap();

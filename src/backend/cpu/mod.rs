@@ -1,5 +1,6 @@
 //! SIMD dispatch, and the sharing of rows among threads.
 
+mod rgb;
 mod rows;
 mod upsample;
 mod window;

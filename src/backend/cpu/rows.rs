@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{BAND_HEIGHT, Simd, vectorised};
+use super::{BAND_HEIGHT, Simd, rgb, vectorised};
 use crate::frame::{Band, Coding, Field, Format, Model, Packing, View, Yuv};
 
 /// One row at full resolution, chroma included.
@@ -85,7 +85,6 @@ vectorised! {
         match field.step {
             1 => unpack_words::<1>(row, out, |word| coding.value(component, word)),
             2 => unpack_words::<2>(row, out, value),
-            3 => unpack_words::<3>(row, out, value),
             4 => unpack_words::<4>(row, out, value),
             _ => {
                 for (x, out) in out.iter_mut().enumerate() {
@@ -150,6 +149,9 @@ fn load_component(simd: Simd, view: &View, component: usize, y: usize, out: &mut
 
 /// Fills `row.y`; the rest of `row` is scratch.
 pub(crate) fn load_luma(simd: Simd, view: &View, y: usize, row: &mut Row) {
+    if rgb::is_rgb8(view.format.packing()) {
+        return rgb::load(simd, view.format.packing(), view.coding, view.row(0, y), row);
+    }
     load_component(simd, view, 0, y, &mut row.y);
     if view.format.packing().model == Model::Rgb {
         load_component(simd, view, 1, y, &mut row.u);
@@ -189,6 +191,9 @@ pub(crate) fn load_row(simd: Simd, view: &View, y: usize, row: &mut Row) {
 /// Stores the one or two rows from `y` that share their chroma, and spoils them.
 fn store_rows(simd: Simd, band: &mut Band, y: usize, rows: &mut [Row]) {
     let (packing, coding) = (band.format.packing(), band.coding);
+    if rgb::is_rgb8(packing) {
+        return rgb::store(simd, packing, coding, &rows[0], band.row(0, y));
+    }
     let chroma_width = band.format.chroma_size().0;
     let mut store = |component: usize, y: usize, values: &[f32]| {
         let Field { plane, .. } = packing.fields[component];

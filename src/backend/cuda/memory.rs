@@ -25,16 +25,15 @@ impl<T: Pod> DeviceBuffer<T> {
         // SAFETY: the memory is cleared below, before anything can read it.
         let address = unsafe { result::malloc_sync((length * size_of::<T>()).max(1)) }?;
         let buffer = Self { address, length, gpu: gpu.clone(), element: PhantomData };
-        let stream = Stream::new(gpu)?;
-        buffer.clear(&stream)?;
-        stream.finish()?;
+        buffer.clear(&gpu.chores)?;
+        gpu.chores.finish()?;
         Ok(buffer)
     }
 
     pub fn from_slice(gpu: &Arc<Gpu>, values: &[T]) -> Result<Self> {
-        let (buffer, stream) = (Self::new(gpu, values.len())?, Stream::new(gpu)?);
+        let (buffer, stream) = (Self::new(gpu, values.len())?, &gpu.chores);
         // SAFETY: the stream is finished before the borrow of `values` ends.
-        unsafe { buffer.upload(&stream, values) }?;
+        unsafe { buffer.upload(stream, values) }?;
         stream.finish()?;
         Ok(buffer)
     }

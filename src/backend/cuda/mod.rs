@@ -76,6 +76,8 @@ pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     name: String,
     modules: Mutex<Vec<(&'static str, Module)>>,
+    /// For filling new buffers. Making a stream takes longer than making a buffer.
+    chores: Stream,
     /// Keeps a borrowed context alive. It is last, so that it is dropped last.
     _owner: Box<dyn Send + Sync>,
 }
@@ -127,7 +129,8 @@ impl Gpu {
                 OLDEST.0, OLDEST.1
             )));
         }
-        Ok(Arc::new(Self { context, name, modules: Mutex::default(), _owner: owner }))
+        let chores = Stream::in_context(&context)?;
+        Ok(Arc::new(Self { context, name, chores, modules: Mutex::default(), _owner: owner }))
     }
 
     pub fn name(&self) -> &str {
@@ -144,7 +147,7 @@ impl Gpu {
 
     /// Whether its context has failed for good.
     pub fn is_lost(&self) -> bool {
-        Stream::new(self).and_then(|stream| stream.finish()).is_err()
+        self.chores.finish().is_err()
     }
 
     fn bind(&self) -> Result<()> {

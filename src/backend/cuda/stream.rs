@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::NoUninit;
-use cudarc::driver::{CudaEvent, CudaStream, result, sys};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result, sys};
 
 use super::{DeviceBuffer, Gpu, Kernel};
 use crate::Result;
@@ -70,7 +70,11 @@ pub(crate) struct Stream(Arc<CudaStream>);
 
 impl Stream {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self(gpu.context.new_stream()?))
+        Self::in_context(&gpu.context)
+    }
+
+    pub(super) fn in_context(context: &Arc<CudaContext>) -> Result<Self> {
+        Ok(Self(context.new_stream()?))
     }
 
     /// The handle, with its context made current.

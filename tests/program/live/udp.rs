@@ -197,3 +197,23 @@ fn mistaken_streams_are_refused_at_once() {
     shop.refuses("run in.mp4 --set input.decoder=hardware", 1, &["no hardware"]);
     shop.refuses("run in.mp4 --set output.encoder=hardware -o out.mp4", 1, &["NVENC"]);
 }
+
+#[test]
+fn an_rtp_frame_does_not_wait_for_the_next() {
+    let (shop, port) = (Workshop::new(), free_port());
+    for codec in [X265, X264] {
+        shop.clip("in.mkv", 3, codec);
+        for (input, options) in
+            [(format!("udp://127.0.0.1:{port}"), IN_BAND), ("in.sdp".into(), "")]
+        {
+            let mut live = shop.live(&format!(
+                "{input} --frames 3 --set live.buffer_ms=500 --set live.timeout_ms=500"
+            ));
+            live.await_log("no signal");
+            shop.ffmpeg(&format!(
+                "-re -i in.mkv {codec} {options} -f rtp -sdp_file in.sdp rtp://127.0.0.1:{port}"
+            ));
+            assert_eq!(live.peer.wait(), Some(0), "{input}");
+        }
+    }
+}

@@ -79,18 +79,24 @@ impl Intake {
 
     /// Takes a whole stream, in which there must be video.
     pub fn attach_whole(&self, source: &gst::Element) -> Result<()> {
-        self.attach(&source.static_pad("src").expect("a source has a source pad"), true)
+        let pad = source.static_pad("src").expect("a source has a source pad");
+        self.attach(&pad, &caps_of(&pad), true)
+    }
+
+    /// Takes RTP video, whose source does not tell its caps before it runs.
+    pub fn attach_rtp(&self, source: &gst::Element, caps: &gst::Caps) -> Result<()> {
+        self.attach(&source.static_pad("src").expect("a source has a source pad"), caps, true)
     }
 
     /// Takes each stream of a demuxer as it appears, so that none waits for another.
     pub fn attach_each(&self, demuxer: &gst::Element) {
         let intake = self.clone();
         demuxer.connect_pad_added(move |_, pad| {
-            intake.attach(pad, false).unwrap_or_else(|error| intake.fail(error))
+            intake.attach(pad, &caps_of(pad), false).unwrap_or_else(|error| intake.fail(error))
         });
     }
 
-    fn attach(&self, pad: &gst::Pad, is_whole: bool) -> Result<()> {
+    fn attach(&self, pad: &gst::Pad, caps: &gst::Caps, is_whole: bool) -> Result<()> {
         let receiver = self.0.receiver.clone();
         pad.add_probe(gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST, move |_, _| {
             receiver.data();
@@ -103,7 +109,8 @@ impl Intake {
             }
             intake.route(pad).unwrap_or_else(|error| intake.fail(error))
         });
-        self.hang(pad, &[&parser])
+        let head = frame_depayloader(caps)?;
+        self.hang(pad, &head.iter().chain([&parser]).collect::<Vec<_>>())
     }
 
     /// `parsebin` shows all its pads before it sends anything, and does not say when it has.
@@ -122,7 +129,7 @@ impl Intake {
 
     /// The first video goes to the decoder.
     fn route(&self, pad: &gst::Pad) -> Result<()> {
-        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        let caps = caps_of(pad);
         let is_video = ["video/", "image/"].iter().any(|kind| media_type(&caps).starts_with(kind));
         match self.0.video_input.upgrade() {
             None if is_video => self.decode(pad),
@@ -256,6 +263,24 @@ impl Shared {
         let otherwise = self.video_time.load(Ordering::Relaxed);
         Some(Packet::new(track, pad.current_caps()?, buffer.clone(), segment, otherwise))
     }
+}
+
+/// Left to `parsebin`, RTP video is unpacked into slices, and the parser then holds each frame until
+/// the next begins. Unpacked into frames, it goes on with its last packet.
+fn frame_depayloader(caps: &gst::Caps) -> Result<Vec<gst::Element>> {
+    let encoding = caps.structure(0).and_then(|caps| caps.get("encoding-name").ok());
+    let (need, kind) = match encoding {
+        Some("H264") => (elements::H264_DEPAYLOADER, "video/x-h264"),
+        Some("H265") => (elements::H265_DEPAYLOADER, "video/x-h265"),
+        _ => return Ok(Vec::new()),
+    };
+    let frames =
+        gst::Caps::builder(kind).field("stream-format", "byte-stream").field("alignment", "au");
+    Ok(vec![need.make()?, elements::filter(frames.build())?])
+}
+
+fn caps_of(pad: &gst::Pad) -> gst::Caps {
+    pad.current_caps().unwrap_or_else(|| pad.query_caps(None))
 }
 
 fn link(from: &gst::Pad, to: &gst::Pad) -> Result<()> {

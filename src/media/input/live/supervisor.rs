@@ -1,10 +1,14 @@
 //! Connects a link again whenever it is lost.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
 
+use gst::prelude::*;
+
 use super::{Connection, Link, News, Parting};
+use crate::engine::Codecs;
 use crate::media::Setup;
+use crate::media::bus::Pipeline;
 use crate::media::mailbox::Mailbox;
 use crate::{Result, locked};
 
@@ -28,6 +32,7 @@ fn supervise(
     mailbox: &Arc<Mailbox>,
     news: &Arc<Mutex<News>>,
 ) -> Result<()> {
+    warm_up_nvdec(&setup);
     let mut failures = 0;
     while !mailbox.is_closed() {
         locked(news).attempts += 1;
@@ -47,6 +52,23 @@ fn supervise(
         mailbox.pause(setup.live.back_off(failures));
     }
     Ok(())
+}
+
+/// The first NVDEC of a process takes a third of a second longer to open than later ones.
+fn warm_up_nvdec(setup: &Setup) {
+    static DONE: Once = Once::new();
+    let open = || {
+        let (pipeline, decoder) =
+            (Pipeline::new().ok()?, gst::ElementFactory::make("nvh264dec").build().ok()?);
+        setup.share_gpu_with(&pipeline);
+        pipeline
+            .chain(&[&decoder])
+            .ok()
+            .and_then(|()| pipeline.bin.set_state(gst::State::Paused).ok())
+    };
+    if setup.device.gpu().is_some() && setup.input.decoder != Codecs::Software {
+        DONE.call_once(|| _ = open());
+    }
 }
 
 /// Each pipeline has new threads, and glibc keeps what each of them has freed in an arena of its own.

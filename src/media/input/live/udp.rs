@@ -188,8 +188,9 @@ fn build(connection: &Connection, Stream { sender, codec }: Stream) -> Result<gs
         .field("media", "video")
         .field("clock-rate", 90_000)
         .field("encoding-name", encoding)
-        .field("payload", i32::from(payload_type));
-    source.set_caps(Some(&caps.build()));
+        .field("payload", i32::from(payload_type))
+        .build();
+    source.set_caps(Some(&caps));
     // It holds packets only while one is missing.
     let reorderer = elements::JITTER_BUFFER.make()?;
     reorderer.set_properties(&[
@@ -201,7 +202,7 @@ fn build(connection: &Connection, Stream { sender, codec }: Stream) -> Result<gs
         demux_transport_stream(connection, &[head[0], head[1], &elements::TS_DEPAYLOADER.make()?])?;
     } else {
         connection.pipeline.chain(&head)?;
-        connection.intake.attach_whole(&reorderer)?;
+        connection.intake.attach_rtp(&reorderer, &caps)?;
     }
     Ok(source)
 }
