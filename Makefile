@@ -26,15 +26,17 @@ BUILT := $(or $(CARGO_TARGET_DIR),target)/release
 BUILD := $(if $(filter file,$(origin BUILT)),build)
 PLACES = "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PLUGINDIR)" "$(DESTDIR)$(DATADIR)"
 
-.PHONY: build demo install uninstall deb test lint format kernels
+.PHONY: program build demo install uninstall deb test lint format kernels
 
-build: ## The program and the GStreamer plugin, in target/release
+program:
 	@tools/install-packages $(PACKAGES)
 	cargo build --release --locked --package owlight
-# On its own, the plugin leaves out FFmpeg and the cameras.
+
+# Built on its own, the plugin leaves out FFmpeg and the cameras.
+build: program ## The program and the GStreamer plugin, in target/release
 	cargo build --release --locked --package gst-plugin-owlight
 
-demo: build ## Render a night scene and run all three stages on it
+demo: program ## Render a night scene and run all three stages on it
 	target/release/owlight demo
 
 install: $(BUILD) ## The program, plugin, presets, manual pages and completions

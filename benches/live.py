@@ -48,7 +48,9 @@ def running(*command: str, stop: int = signal.SIGINT) -> Iterator[Process]:
 
 def render(owlight: str, size: str, frames: int) -> list[Frame]:
     """Writes clip.h264 and marker.png, and returns each frame's RTP payloads."""
-    encode = f"x264enc tune=zerolatency key-int-max={FPS} bitrate=6000 ! filesink location=clip.h264"
+    encode = (
+        f"x264enc tune=zerolatency key-int-max={FPS} bitrate=6000 ! filesink location=clip.h264"
+    )
     scene = f"demo --size {size} --frames {frames} --no-overlay --marker marker.png"
     command = [owlight, *scene.split(), "--set", "enhance.enabled=false", "-o", f"gst:{encode}"]
     subprocess.run(command, check=True, capture_output=True)

@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 /// A URL's password, and the value of any option or property that is named like a secret.
-static SECRETS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+static SECRETS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
     let named = r"(?:pass(?:word|wd|phrase)?|pwd?|token|secret|(?:api|stream)?key|streamid|auth)";
     let value = r#"(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^&\s]*)"#;
     [
         (r"(://[^:/\s]*):(?:\S*|[^/!]*)@".to_owned(), "$1:***@"),
         (format!(r"(?i)([?&;/\s_-]{named}\s*=\s*){value}"), "$1***"),
+        // GStreamer's complaint about a property.
+        (format!(r#"(?i)({named}" in element "[^"]*" to ){value}"#), "$1***"),
     ]
     .map(|(pattern, mask)| (Regex::new(&pattern).expect("the pattern is valid"), mask))
 });
@@ -38,6 +40,10 @@ mod tests {
             ("rtsp://cam/user=a&password=b&x=1", "rtsp://cam/user=a&password=***&x=1"),
             ("srt://h:1?passphrase=a&streamid=u:p", "srt://h:1?passphrase=***&streamid=***"),
             (r#"gst:rtspsrc user-pw = "a \" b" ! c"#, "gst:rtspsrc user-pw = *** ! c"),
+            (
+                r#"gst:a : "user-pw" in element "a" to "b""#,
+                r#"gst:a : "user-pw" in element "a" to ***"#,
+            ),
         ] {
             assert_eq!(hidden(given), shown);
         }

@@ -1,66 +1,105 @@
-//! Rows of 8-bit RGB, whose three components are best read and written in one pass.
+//! Rows of 8-bit RGB, whose three components are best read and written in one pass, as one word.
 
-use super::{Row, vectorised};
+use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
+
+use super::{Row, Simd, vectorised};
 use crate::frame::{Coding, Model, Packing, Yuv};
+
+/// Four pixels from three bytes each to four, and back.
+const SPREAD: [u8; 16] = [0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0];
+const SQUEEZE: [u8; 16] = [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0];
 
 pub(super) fn is_rgb8(packing: &Packing) -> bool {
     packing.model == Model::Rgb && packing.depth == 8
 }
 
-#[inline(always)]
-fn read<const STEP: usize>(
-    coding: &Coding,
+/// Fills `row.y`, and chroma if that is wanted.
+pub(super) fn load(
+    simd: Simd,
+    packing: &Packing,
+    coding: Coding,
     bytes: &[u8],
+    with_chroma: bool,
     row: &mut Row,
-    codes: impl Fn([u8; STEP]) -> [u32; 3],
 ) {
-    let pixels = &bytes.as_chunks::<STEP>().0[..row.y.len()];
-    row.update(
-        #[inline(always)]
-        |x, _| {
-            let [red, green, blue] = codes(pixels[x]);
-            coding.yuv([coding.value(0, red), coding.value(1, green), coding.value(2, blue)])
-        },
-    );
+    let Row { y, u, v, spare } = row;
+    let words = if packing.fields[0].step == 3 {
+        restride::<3, 4>(simd, SPREAD, bytes, bytemuck::cast_slice_mut(spare));
+        bytemuck::cast_slice(spare)
+    } else {
+        bytes
+    };
+    let (shifts, words) = (packing.fields.map(|field| field.bit), words.as_chunks().0);
+    if with_chroma {
+        read(simd, shifts, coding, words, y, u, v)
+    } else {
+        read_luma(simd, shifts, coding, words, y)
+    }
+}
+
+/// A fourth byte is kept.
+pub(super) fn store(
+    simd: Simd,
+    packing: &Packing,
+    coding: Coding,
+    row: &mut Row,
+    bytes: &mut [u8],
+) {
+    let (Row { y, u, v, spare }, shifts) = (row, packing.fields.map(|field| field.bit));
+    if packing.fields[0].step == 4 {
+        return write(simd, shifts, coding, y, u, v, bytes.as_chunks_mut().0);
+    }
+    write(simd, shifts, coding, y, u, v, bytemuck::cast_slice_mut(spare));
+    restride::<4, 3>(simd, SQUEEZE, bytemuck::cast_slice(spare), &mut bytes[..3 * y.len()]);
+}
+
+/// Moves pixels from one step to another. Compilers make poor work of a step of three.
+fn restride<const FROM: usize, const TO: usize>(
+    simd: Simd,
+    order: [u8; 16],
+    from: &[u8],
+    to: &mut [u8],
+) {
+    let pixels = from.len() / FROM;
+    // A vector reaches past its four pixels, so the last two are left to the plain loop.
+    let groups = pixels.saturating_sub(2) / 4;
+    fearless_simd::dispatch!(simd.level, level => {
+        let order = u8x16::from_slice(level, &order);
+        for group in 0..groups {
+            let moved = u8x16::from_slice(level, &from[4 * FROM * group..][..16]).swizzle_dyn_within_blocks(order);
+            moved.store_slice(&mut to[4 * TO * group..][..16]);
+        }
+    });
+    for pixel in 4 * groups..pixels {
+        to[TO * pixel..][..3].copy_from_slice(&from[FROM * pixel..][..3]);
+    }
 }
 
 #[inline(always)]
-fn write<const STEP: usize>(
-    coding: &Coding,
-    row: &Row,
-    bytes: &mut [u8],
-    merge: impl Fn([u8; STEP], [u32; 3]) -> [u8; STEP],
-) {
-    let pixels = row.y.iter().zip(&row.u).zip(&row.v);
-    for (bytes, ((&y, &u), &v)) in bytes.as_chunks_mut::<STEP>().0.iter_mut().zip(pixels) {
-        let [red, green, blue] = coding.rgb(Yuv { y, u, v });
-        *bytes = merge(*bytes, [coding.code(0, red), coding.code(1, green), coding.code(2, blue)]);
-    }
+fn pixel_of([red, green, blue]: [u32; 3], coding: &Coding, word: [u8; 4]) -> Yuv {
+    let value = |shift: u32| coding.value(0, u32::from_le_bytes(word) >> shift & 255);
+    coding.yuv([value(red), value(green), value(blue)])
 }
 
 vectorised! {
-    pub(super) fn load(packing: &Packing, coding: Coding, bytes: &[u8], row: &mut Row) {
-        let [red, green, blue] = packing.fields.map(|field| field.bit);
-        match (packing.fields[0].step, red) {
-            (3, 0) => read(&coding, bytes, row, |[r, g, b]| [r.into(), g.into(), b.into()]),
-            (3, _) => read(&coding, bytes, row, |[b, g, r]| [r.into(), g.into(), b.into()]),
-            _ => read(&coding, bytes, row, |pixel| {
-                let word = u32::from_le_bytes(pixel);
-                [word >> red & 255, word >> green & 255, word >> blue & 255]
-            }),
+    fn read_luma(shifts: [u32; 3], coding: Coding, words: &[[u8; 4]], y: &mut [f32]) {
+        y.iter_mut().zip(words).for_each(|(y, &word)| *y = pixel_of(shifts, &coding, word).y);
+    }
+
+    fn read(shifts: [u32; 3], coding: Coding, words: &[[u8; 4]], y: &mut [f32], u: &mut [f32], v: &mut [f32]) {
+        for (((y, u), v), &word) in y.iter_mut().zip(u).zip(v).zip(words) {
+            Yuv { y: *y, u: *u, v: *v } = pixel_of(shifts, &coding, word);
         }
     }
 
-    /// A fourth byte is kept.
-    pub(super) fn store(packing: &Packing, coding: Coding, row: &Row, bytes: &mut [u8]) {
-        let [red, green, blue] = packing.fields.map(|field| field.bit);
+    fn write(shifts: [u32; 3], coding: Coding, y: &[f32], u: &[f32], v: &[f32], words: &mut [[u8; 4]]) {
+        let [red, green, blue] = shifts;
         let kept = !(255 << red | 255 << green | 255 << blue);
-        match (packing.fields[0].step, red) {
-            (3, 0) => write(&coding, row, bytes, |_, [r, g, b]| [r as u8, g as u8, b as u8]),
-            (3, _) => write(&coding, row, bytes, |_, [r, g, b]| [b as u8, g as u8, r as u8]),
-            _ => write(&coding, row, bytes, |old, [r, g, b]| {
-                (u32::from_le_bytes(old) & kept | r << red | g << green | b << blue).to_le_bytes()
-            }),
+        for (((&y, &u), &v), word) in y.iter().zip(u).zip(v).zip(words) {
+            let [r, g, b] = coding.rgb(Yuv { y, u, v });
+            let codes = coding.code(0, r) << red | coding.code(0, g) << green | coding.code(0, b) << blue;
+            *word = (u32::from_le_bytes(*word) & kept | codes).to_le_bytes();
         }
     }
 }

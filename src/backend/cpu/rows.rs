@@ -11,7 +11,7 @@ pub(crate) struct Row {
     pub y: Vec<f32>,
     pub u: Vec<f32>,
     pub v: Vec<f32>,
-    spare: Vec<f32>,
+    pub(super) spare: Vec<f32>,
 }
 
 impl Row {
@@ -147,16 +147,22 @@ fn load_component(simd: Simd, view: &View, component: usize, y: usize, out: &mut
     unpack(simd, packing, view.coding, component, row, out);
 }
 
-/// Fills `row.y`; the rest of `row` is scratch.
-pub(crate) fn load_luma(simd: Simd, view: &View, y: usize, row: &mut Row) {
-    if rgb::is_rgb8(view.format.packing()) {
-        return rgb::load(simd, view.format.packing(), view.coding, view.row(0, y), row);
+fn load_rgb(simd: Simd, view: &View, y: usize, with_chroma: bool, row: &mut Row) {
+    let packing = view.format.packing();
+    if rgb::is_rgb8(packing) {
+        return rgb::load(simd, packing, view.coding, view.row(0, y), with_chroma, row);
     }
     load_component(simd, view, 0, y, &mut row.y);
-    if view.format.packing().model == Model::Rgb {
-        load_component(simd, view, 1, y, &mut row.u);
-        load_component(simd, view, 2, y, &mut row.v);
-        rgb_to_yuv(simd, view.coding, row);
+    load_component(simd, view, 1, y, &mut row.u);
+    load_component(simd, view, 2, y, &mut row.v);
+    rgb_to_yuv(simd, view.coding, row);
+}
+
+/// Fills `row.y`; the rest of `row` is scratch.
+pub(crate) fn load_luma(simd: Simd, view: &View, y: usize, row: &mut Row) {
+    match view.format.packing().model {
+        Model::Rgb => load_rgb(simd, view, y, false, row),
+        _ => load_component(simd, view, 0, y, &mut row.y),
     }
 }
 
@@ -165,7 +171,7 @@ pub(crate) fn load_chroma(simd: Simd, view: &View, y: usize, row: &mut Row) {
     let width = view.format.chroma_size().0;
     match view.format.packing().model {
         Model::Grey => [&mut row.u, &mut row.v].into_iter().for_each(|chroma| chroma.fill(0.0)),
-        Model::Rgb => load_luma(simd, view, y, row),
+        Model::Rgb => load_rgb(simd, view, y, true, row),
         Model::Yuv => {
             load_component(simd, view, 1, y, &mut row.u[..width]);
             load_component(simd, view, 2, y, &mut row.v[..width]);
@@ -176,10 +182,11 @@ pub(crate) fn load_chroma(simd: Simd, view: &View, y: usize, row: &mut Row) {
 /// Loads a row; each pixel gets the chroma of its block.
 pub(crate) fn load_row(simd: Simd, view: &View, y: usize, row: &mut Row) {
     let packing = view.format.packing();
-    load_luma(simd, view, y, row);
     if packing.model != Model::Rgb {
-        load_chroma(simd, view, y >> packing.sub_y, row);
+        load_luma(simd, view, y, row);
     }
+    // For RGB this brings luma too.
+    load_chroma(simd, view, y >> packing.sub_y, row);
     if packing.sub_x == 1 {
         for chroma in [&mut row.u, &mut row.v] {
             repeat_twice(simd, chroma, &mut row.spare);
@@ -192,7 +199,7 @@ pub(crate) fn load_row(simd: Simd, view: &View, y: usize, row: &mut Row) {
 fn store_rows(simd: Simd, band: &mut Band, y: usize, rows: &mut [Row]) {
     let (packing, coding) = (band.format.packing(), band.coding);
     if rgb::is_rgb8(packing) {
-        return rgb::store(simd, packing, coding, &rows[0], band.row(0, y));
+        return rgb::store(simd, packing, coding, &mut rows[0], band.row(0, y));
     }
     let chroma_width = band.format.chroma_size().0;
     let mut store = |component: usize, y: usize, values: &[f32]| {
