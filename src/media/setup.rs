@@ -1,7 +1,8 @@
 //! What the sources and sinks of one stream are opened with.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use gst::prelude::*;
 
@@ -21,6 +22,7 @@ pub(crate) struct Setup {
     /// Whether nothing but the engine reads a source's pixels, so that they may stay on the GPU.
     pub engine_reads_alone: bool,
     log: Arc<Log>,
+    said: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Setup {
@@ -37,11 +39,19 @@ impl Setup {
             output: output.clone(),
             engine_reads_alone: false,
             log: Arc::new(log),
+            said: Arc::default(),
         }
     }
 
     pub fn say(&self, line: impl Display) {
         (self.log)(&line);
+    }
+
+    /// For what several outputs would each say.
+    pub(super) fn say_once(&self, line: String) {
+        if crate::locked(&self.said).insert(line.clone()) {
+            self.say(line);
+        }
     }
 
     pub(super) fn takes_gpu_memory(&self) -> bool {

@@ -67,8 +67,10 @@ impl Workshop {
     pub fn flight(&self, frames: usize) {
         let untouched = "--set enhance.enabled=false --set match.views=100 --no-overlay";
         self.owlight(&format!(
-            "demo --size 540p --frames {frames} {untouched} -o flight.mp4 --marker marker.png"
+            "demo --size 540p --frames {frames} {untouched} -o flight.y4m --marker marker.png"
         ));
+        // Compression can wipe out the rim of its faint ball.
+        self.ffmpeg("-i flight.y4m -qp 0 -preset ultrafast flight.mp4");
     }
 
     /// Runs the program, which must succeed, and returns what it said.

@@ -17,6 +17,10 @@ const MOST_WAITING: u64 = 90;
 /// A connection that has lasted so long has worked.
 const PROOF: Duration = Duration::from_secs(5);
 
+/// Some receivers of MPEG-TS read only its first list of tracks. A live source's sound may begin
+/// after its picture, so the first packets wait so long for it.
+const ROLL_CALL: Duration = Duration::from_millis(500);
+
 pub(super) fn check(address: &Address) -> Result<()> {
     match (&*address.scheme, address.option("format").as_deref()) {
         ("udp", _) if !address.has_host() => {
@@ -41,6 +45,7 @@ pub(super) struct Network {
     /// Failures in a row, the latest one, and when it happened.
     outage: Option<(u32, Failure, Instant)>,
     has_worked: bool,
+    lag: Duration,
 }
 
 impl Network {
@@ -55,6 +60,7 @@ impl Network {
             connection: None,
             outage: None,
             has_worked: false,
+            lag: ROLL_CALL,
         };
         network.elements().map(|_| network)
     }
@@ -134,7 +140,11 @@ impl Network {
 
     fn take(&mut self, packets: impl IntoIterator<Item = Packet>) {
         packets.into_iter().for_each(|packet| self.interleaver.push(packet));
-        while let Some(packet) = self.interleaver.pop(Duration::ZERO) {
+        if !self.is_transport_stream() {
+            self.lag = Duration::ZERO;
+        }
+        while let Some(packet) = self.interleaver.pop(self.lag) {
+            self.lag = Duration::ZERO;
             let Err(failure) = self.send(packet) else { continue };
             if self.outage.is_none() {
                 self.setup
@@ -169,6 +179,7 @@ impl Sink for Network {
     /// It is a failure only if the stream never got through.
     fn close(mut self: Box<Self>, _: bool) -> Result<()> {
         let last = self.encoder.finish().map_err(|cause| self.failed(cause))?;
+        self.lag = Duration::ZERO;
         self.take(last);
         let ending = match self.connection.take() {
             Some((carrier, _)) => carrier.finish(Duration::from_secs(1)),

@@ -96,6 +96,11 @@ fn split_parts_hold_every_frame_once_and_a_restart_replaces_none() {
         assert_eq!(names.each_ref().map(|name| shop.frame_count(name)), [25, 25, 10], "{parts}");
         assert!(names.iter().all(|name| shop.packets(name, "a").len() > 3), "{parts}");
     }
+    shop.owlight("run in.mp4 --split 0.12 --frames 12 -o brief.ts");
+    assert_eq!(
+        [0, 1, 2, 3].map(|number| shop.frame_count(&format!("brief.000{number}.ts"))),
+        [3; 4]
+    );
     shop.owlight("run in.mp4 --split 1 --frames 3 -o part.mp4");
     assert_eq!(["part.0000.mp4", "part.0003.mp4"].map(|name| shop.frame_count(name)), [25, 3]);
 }

@@ -40,9 +40,8 @@ pub(super) struct Encoder {
     running: Option<Running>,
     timeline: Timeline,
     last_pts: Option<Duration>,
-    /// Why hardware is not used, once that is known, and whether the user has been told.
+    /// Why hardware is not used, once that is known.
     obstacle: Option<String>,
-    has_told: bool,
 }
 
 struct Running {
@@ -73,7 +72,6 @@ impl Encoder {
             timeline,
             last_pts: None,
             obstacle: None,
-            has_told: false,
         })
     }
 
@@ -133,9 +131,8 @@ impl Encoder {
             },
         }
         let running = attempt(Kind::software())?;
-        if let Some(obstacle) = self.obstacle.as_ref().filter(|_| !self.has_told) {
-            self.setup.say(format_args!("encoder: software, since {obstacle}"));
-            self.has_told = true;
+        if let Some(obstacle) = &self.obstacle {
+            self.setup.say_once(format!("encoder: software, since {obstacle}"));
         }
         Ok(running)
     }
@@ -172,7 +169,10 @@ impl Running {
         let converted = convert(frame, self.target.pixels)?;
         if as_keyframe {
             self.feeder.source.send_event(
-                gst_video::DownstreamForceKeyUnitEvent::builder().all_headers(true).build(),
+                gst_video::DownstreamForceKeyUnitEvent::builder()
+                    .running_time(gst::ClockTime::try_from(stamp.pts).ok())
+                    .all_headers(true)
+                    .build(),
             );
         }
         self.feeder.push(
