@@ -12,7 +12,7 @@ import sys
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import Gst
 
 
 def report(_pad: Gst.Pad, info: Gst.PadProbeInfo) -> Gst.PadProbeReturn:

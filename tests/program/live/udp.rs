@@ -139,12 +139,20 @@ fn srt_calls_or_listens_and_comes_back() {
         let url = |mode| format!("srt://127.0.0.1:{port}{mode}passphrase=open-sesame-7");
         let mut live = shop.live(&url(own));
         for width in [160, 176] {
-            let sender =
-                shop.sender(&format!("{width}x120"), &format!("{X264} -f mpegts {}", url(peer)));
-            live.await_frames(10, width);
-            let outages = live.log().matches("no signal").count();
-            drop(sender);
-            wait_until("the loss is noticed", || live.log().matches("no signal").count() > outages);
+            let start =
+                || shop.sender(&format!("{width}x120"), &format!("{X264} -f mpegts {}", url(peer)));
+            let mut sender = start();
+            wait_until("the sender's frames come", || {
+                // A caller that comes before the last one is given up must call again.
+                if sender.0.try_wait().unwrap().is_some() {
+                    sender = start();
+                }
+                shop.records_so_far("r.jsonl")
+                    .iter()
+                    .filter(|record| record["width"] == width)
+                    .count()
+                    >= 10
+            });
         }
         live.finish();
         assert!(

@@ -81,9 +81,9 @@ impl Encoder {
             Stamp { pts: self.timeline.place(Some(stamp.pts), stamp.duration), ..stamp.clone() };
         let is_due = self.keyframe_is_due(stamp.pts);
         let mut packets = Vec::new();
-        if !self.keeps_format
-            && self.running.as_ref().is_some_and(|now| now.source != *frame.format())
-        {
+        let has_changed = self.running.as_ref().is_some_and(|now| now.source != *frame.format());
+        // An encoder that looks ahead ignores a request for a keyframe while another is on its way.
+        if has_changed && !self.keeps_format || is_due && self.purpose == Purpose::Archive {
             packets = self.finish()?;
         }
         let running = match &mut self.running {
@@ -169,10 +169,7 @@ impl Running {
         let converted = convert(frame, self.target.pixels)?;
         if as_keyframe {
             self.feeder.source.send_event(
-                gst_video::DownstreamForceKeyUnitEvent::builder()
-                    .running_time(gst::ClockTime::try_from(stamp.pts).ok())
-                    .all_headers(true)
-                    .build(),
+                gst_video::DownstreamForceKeyUnitEvent::builder().all_headers(true).build(),
             );
         }
         self.feeder.push(
