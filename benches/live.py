@@ -26,7 +26,7 @@ from typing import Any
 FPS = 30
 PAYLOAD = 1400
 FIRST_PORT = 25600
-RTSP_SERVER = Path(__file__).resolve().parent.parent / "tests/peers/rtsp_server.py"
+RTSP_SERVER = str(Path(__file__).resolve().parent.parent / "tests/peers/rtsp_server.py")
 LINKS = {
     "udp": f"udp://127.0.0.1:{FIRST_PORT}",
     "srt": f"srt://127.0.0.1:{FIRST_PORT + 2}",
@@ -162,7 +162,7 @@ def sender(link: str) -> Iterator[None]:
         "srt": f"gst-launch-1.0 {play} ! mpegtsmux alignment=7 ! srtsink {listen}".split(),
         "rtsp": ["/usr/bin/python3", RTSP_SERVER, f"{FIRST_PORT + 4}", f"{play} ! {pay} name=pay0"],
     }[link]
-    with running(*map(str, command), stop=signal.SIGKILL) as process:
+    with running(*command, stop=signal.SIGKILL) as process:
         assert process.stdout
         process.stdout.readline()
         yield
