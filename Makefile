@@ -51,7 +51,7 @@ deb: $(BUILD) ## A Debian package, in target/debian
 	@tools/install-packages dpkg-dev
 	@tools/make-deb "$(BUILT)" target/debian
 
-test: ## Every test, the CUDA path included; no GPU is needed
+test: $(TOOLS)/installed ## Every test, the CUDA path included; no GPU is needed
 	@tools/install-packages $(PACKAGES) $(TEST_PACKAGES)
 	cargo build --locked
 	cargo test --locked

@@ -36,6 +36,7 @@ mod lighting;
 mod math;
 #[doc(hidden)]
 pub mod media;
+mod memory;
 mod monitor;
 mod overlay;
 #[doc(hidden)]
@@ -46,6 +47,8 @@ mod pyramid;
 mod report;
 mod scene;
 mod secrets;
+#[doc(hidden)]
+pub mod segment;
 mod threads;
 mod toml_file;
 
@@ -61,4 +64,6 @@ pub use frame::{Format, Frame, Layout, Matrix, PixelFormat};
 pub use overlay::OverlayParams;
 pub use planar::{MatchMethod, MatchParams, Pose, Sighting};
 pub use probe::{Mirroring, Probe, ProbeParams, ProbeSearch};
-use threads::{finishes_within, guarded, locked, spawn};
+#[doc(hidden)]
+pub use threads::locked;
+use threads::{finishes_within, guarded, spawn};

@@ -1,25 +1,13 @@
 //! Reads the TOML files that users write, and words their mistakes.
 
-use std::io::Read;
 use std::path::Path;
 
-use crate::{Error, Result, secrets};
-
-const LARGEST_FILE: u64 = 1 << 20;
+use crate::{Error, Result, files, secrets};
 
 pub fn read(path: &Path) -> Result<toml::Table> {
-    let named = |cause: &str| Error::Usage(format!("{}: {cause}", path.display()));
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    read.map_err(|cause| Error::Usage(Error::reading(path, cause).to_string()))?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(named("a settings file may be 1 MiB at most"));
-    }
-    let text =
-        std::str::from_utf8(&bytes).map_err(|_| named("it is not UTF-8 text; save it as UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}');
-    text.parse().map_err(|error| named(&syntax_error(text, &error)))
+    let text = files::read_text(path)?;
+    let refusal = |error| format!("{}: {}", path.display(), syntax_error(&text, &error));
+    text.parse().map_err(|error| Error::Usage(refusal(error)))
 }
 
 /// Keys may be in any letter case, with hyphens for underscores.

@@ -1,4 +1,4 @@
-//! The video elements. Each is the one [`Filter`] in another role.
+//! The elements over the engine. Each is the one [`Filter`] in another role.
 
 use std::sync::LazyLock;
 
@@ -10,6 +10,14 @@ use gst_base::subclass::prelude::*;
 
 use crate::filter::{Filter, FilterImpl};
 use crate::role::{Duty, Role};
+
+/// A sink and a source for the same caps.
+pub fn templates(caps: &gst::Caps) -> [gst::PadTemplate; 2] {
+    [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(|(name, direction)| {
+        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps)
+            .expect("the template is valid")
+    })
+}
 
 macro_rules! elements {
     ($($module:ident: $type_name:literal, $role:expr;)*) => {

@@ -3,14 +3,16 @@
 #![allow(missing_docs, reason = "`plugin_define!` makes public items without any")]
 
 mod choices;
+mod complaints;
 mod elements;
 mod filter;
+mod grabcut;
 mod properties;
 mod role;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), gst::glib::BoolError> {
     owlight::media::meta::register();
-    elements::register(plugin)
+    elements::register(plugin).and_then(|()| grabcut::register(plugin))
 }
 
 // GStreamer knows licences by name, and "MIT/X11" is its name for one of our two.

@@ -14,6 +14,7 @@ pub enum Duty {
     Match,
     Overlay,
     All,
+    Segment,
 }
 
 pub struct Role {
@@ -48,6 +49,7 @@ impl Role {
             Duty::Match => &["engine", "match"],
             Duty::Overlay => &["engine", "overlay"],
             Duty::All => &["engine", "enhance", "probe", "match", "overlay"],
+            Duty::Segment => &["engine", "segment"],
         }
     }
 
@@ -59,7 +61,7 @@ impl Role {
             Duty::Enhance => settings.enhance.enabled = true,
             Duty::Probe => settings.probe.enabled = true,
             Duty::All => settings.default_to_enhancing(),
-            Duty::Match | Duty::Overlay => {}
+            Duty::Match | Duty::Overlay | Duty::Segment => {}
         }
     }
 
@@ -74,10 +76,13 @@ impl Role {
             } else {
                 String::new()
             };
-            let is_implied = |spec: &Spec| {
-                spec.name == "enabled" && matches!(self.duty, Duty::Enhance | Duty::Probe)
+            let is_idle = |spec: &Spec| match self.duty {
+                Duty::Enhance | Duty::Probe => spec.name == "enabled",
+                // It takes colour pictures, one at a time.
+                Duty::Segment => ["slots", "window", "transfer", "spacing"].contains(&spec.name),
+                _ => false,
             };
-            knobs.extend(parameters.specs().iter().filter(|spec| !is_implied(spec)).map(|spec| {
+            knobs.extend(parameters.specs().iter().filter(|spec| !is_idle(spec)).map(|spec| {
                 Knob {
                     property: prefix.clone() + &spec.name.replace('_', "-"),
                     key: format!("{section}.{}", spec.name),
@@ -88,17 +93,18 @@ impl Role {
         knobs
     }
 
-    pub fn properties(&self) -> Vec<glib::ParamSpec> {
+    pub fn knob_properties(&self) -> Vec<glib::ParamSpec> {
         let mut defaults = Settings::default();
         self.complete(&mut defaults);
+        let declare = |knob: &Knob| Some(properties::declare(knob, defaults.get(&knob.key)?));
+        self.knobs().iter().filter_map(declare).collect()
+    }
+
+    pub fn properties(&self) -> Vec<glib::ParamSpec> {
         let text = |name, about| {
             glib::ParamSpecString::builder(name).blurb(about).mutable_playing().build()
         };
-        let mut all: Vec<_> = self
-            .knobs()
-            .iter()
-            .filter_map(|knob| Some(properties::declare(knob, defaults.get(&knob.key)?)))
-            .collect();
+        let mut all = self.knob_properties();
         let about = "Frames, and milliseconds in each stage, since the element was started.";
         all.push(
             glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
@@ -130,7 +136,7 @@ impl Role {
 
     pub fn metadata(&self) -> gst::subclass::ElementMetadata {
         let class = match self.duty {
-            Duty::Enhance | Duty::Overlay => "Filter/Effect/Video",
+            Duty::Enhance | Duty::Overlay | Duty::Segment => "Filter/Effect/Video",
             Duty::Probe | Duty::Match => "Filter/Analyzer/Video",
             Duty::All => "Filter/Effect/Analyzer/Video",
         };

@@ -13,6 +13,7 @@ mod progress;
 mod pump;
 mod route;
 mod run;
+mod segment;
 mod serve;
 mod train;
 
@@ -47,6 +48,8 @@ enum Command {
     Export(export::Export),
     /// Merge bracketed stills of a chrome ball into one HDR lat-long map.
     Merge(merge::Merge),
+    /// Cut an object out of a volume, a picture or a clip, from a box round it.
+    Segment(segment::Segment),
     /// Measure throughput and latency on the demo scene.
     Bench(bench::Bench),
     /// Show the GPUs, cameras, decoders and encoders, and what to install for any that is missing.
@@ -79,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Train(train) => train.execute(),
         Command::Export(export) => export.execute(),
         Command::Merge(merge) => merge.execute(),
+        Command::Segment(segment) => segment.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Man { folder } => clap_mangen::generate_to(Arguments::command(), &folder)
             .map_err(|cause| Error::writing(&folder, cause)),

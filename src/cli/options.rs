@@ -1,5 +1,6 @@
 //! Flags that several subcommands share.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -78,6 +79,15 @@ impl OutputFlags {
         if self.no_overlay {
             (settings.overlay.enabled, settings.overlay.latency) = (false, false);
         }
+    }
+}
+
+/// `FIRST-LAST`, both included, or one frame's number.
+pub fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match [first, last].map(|end| end.trim().parse::<u32>()) {
+        [Ok(first), Ok(last)] if first <= last => Ok(first.into()..=last.into()),
+        _ => Err("expected the first and the last frame's numbers, such as 100-149"),
     }
 }
 

@@ -43,6 +43,15 @@ pub fn bar(length: Option<u64>) -> ProgressBar {
     BAR.get_or_init(|| bar).clone()
 }
 
+/// For work of unknown length, whose message says how far it is.
+pub fn spinner() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("the template is valid");
+    let spinner = BAR.get_or_init(|| ProgressBar::no_length().with_style(style));
+    spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+    spinner.clone()
+}
+
 /// Takes the bar off the terminal while something else is written there.
 pub fn interrupt_bar(write: impl FnOnce()) {
     match BAR.get().filter(|bar| !bar.is_finished()) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{InputParams, LiveParams, OutputParams, presets};
 use crate::lighting::LightingParams;
 use crate::parameter::{Kind, Section, Spec, Value, parameters};
+use crate::segment::SegmentParams;
 use crate::toml_file::{self, normalised};
 use crate::{
     Backend, Device, EnhanceMode, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams,
@@ -50,6 +51,8 @@ pub struct Settings {
     pub(crate) live: LiveParams,
     pub(crate) output: OutputParams,
     pub(crate) lighting: LightingParams,
+    #[doc(hidden)]
+    pub segment: SegmentParams,
     /// Whether enhancement was switched off in so many words.
     enhance_declined: bool,
     /// Whether its mode was chosen in so many words.
@@ -166,11 +169,12 @@ impl Settings {
 
     /// The files that are read.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.matching.targets.iter().chain([&self.enhance.mask, &self.overlay.pin]).map(Path::new)
+        let others = [&self.enhance.mask, &self.overlay.pin, &self.segment.transfer];
+        self.matching.targets.iter().chain(others).map(Path::new)
     }
 
     #[doc(hidden)]
-    pub fn sections(&self) -> [(&'static str, &dyn Section); 9] {
+    pub fn sections(&self) -> [(&'static str, &dyn Section); 10] {
         [
             ("engine", &self.engine),
             ("enhance", &self.enhance),
@@ -181,6 +185,7 @@ impl Settings {
             ("live", &self.live),
             ("output", &self.output),
             ("lighting", &self.lighting),
+            ("segment", &self.segment),
         ]
     }
 
@@ -201,6 +206,7 @@ impl Settings {
             .or_else(|| self.matching.conflict())
             .or_else(|| self.input.conflict())
             .or_else(|| self.lighting.conflict())
+            .or_else(|| self.segment.conflict())
             .map_or(Ok(()), |conflict| Err(Error::Usage(conflict)))
     }
 
@@ -221,6 +227,7 @@ impl Settings {
             "live" => &mut self.live,
             "output" => &mut self.output,
             "lighting" => &mut self.lighting,
+            "segment" => &mut self.segment,
             _ => return Err(self.unknown(key)),
         };
         let Some(spec) = section.specs().iter().find(|spec| spec.name == field) else {

@@ -7,6 +7,7 @@ mod pixel_format;
 mod plane;
 mod radiance;
 mod view;
+mod volume;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub(crate) use pixel_format::{Field, Model, Packing};
 pub(crate) use plane::Plane;
 pub(crate) use radiance::{Primaries, Radiance, Rgb, Transfer};
 pub(crate) use view::{Band, View, paint};
+pub(crate) use volume::{Extent, Sample, Shape, Sides, Volume};
 
 use crate::{Error, Result};
 

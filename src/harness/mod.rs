@@ -16,10 +16,14 @@ use crate::backend::cpu::Simd;
 use crate::backend::cuda::{DeviceFrame, Gpu, Stream};
 use crate::{Frame, Result};
 
+pub fn has_real_gpu() -> bool {
+    std::env::var_os("OWLIGHT_TEST_GPU").is_some()
+}
+
 pub fn gpu() -> &'static Arc<Gpu> {
     static GPU: OnceLock<Arc<Gpu>> = OnceLock::new();
     GPU.get_or_init(|| {
-        if std::env::var_os("OWLIGHT_TEST_GPU").is_none() {
+        if !has_real_gpu() {
             let path = standin::folder().join("libcuda.so");
             // SAFETY: the stand-in's initialisers only fill its own tables. Once it is loaded,
             // cudarc's search for `libcuda.so` finds it by that name.

@@ -17,6 +17,7 @@ pub(crate) mod pattern;
 pub mod pinned;
 mod setup;
 mod timeline;
+pub(crate) mod volume;
 mod y4m;
 
 use std::ops::Range;

@@ -7,6 +7,7 @@ mod font;
 mod layout;
 mod pin;
 mod shape;
+mod sheet;
 mod slate;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ pub(crate) use cuda::Cuda;
 pub(crate) use layout::Designer;
 pub(crate) use pin::Pin;
 pub(crate) use shape::Shape;
+pub(crate) use sheet::Sheet;
 pub(crate) use slate::no_signal;
 
 use crate::parameter::{Kind, parameters};

@@ -68,7 +68,8 @@ fn the_elements_give_the_programs_pixels_and_results() {
 #[test]
 fn the_leak_tracer_finds_nothing() {
     let shop = Workshop::new();
-    let elements = "owlretinex ! owlprobe slots=3 ! owlmatch keypoints=true ! videoscale ! owloverlay ! owlight probe-enabled=true slots=2";
+    let elements = "owlretinex ! owlprobe slots=3 ! owlmatch keypoints=true ! videoscale ! owloverlay ! owlight probe-enabled=true slots=2 \
+        ! videoconvert ! owlgrabcut box=8,8,88,56";
     let pipeline = format!(
         "videotestsrc num-buffers=4 pattern=ball ! video/x-raw,width=96,height=64 ! {elements} ! fakesink"
     );

@@ -10,6 +10,7 @@ mod install;
 mod live;
 mod media;
 mod plates;
+mod segment;
 mod settings;
 #[path = "../support/standin.rs"]
 mod standin;

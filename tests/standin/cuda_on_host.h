@@ -112,6 +112,11 @@ T atomicMax(T* place, T value) {
     return std::exchange(*place, max(*place, value));
 }
 
+template <typename T>
+T atomicOr(T* place, T value) {
+    return std::exchange(*place, *place | value);
+}
+
 inline int __float_as_int(float value) {
     return standin::copy_of<int>(&value);
 }

@@ -1,4 +1,4 @@
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
 
 use gst::glib;
 use gst::prelude::*;
@@ -9,10 +9,11 @@ use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use owlight::media::{buffer, gst_cuda, meta, pinned};
-use owlight::{Backend, Device, Error, Settings};
+use owlight::{Backend, Device, Error, Settings, locked};
 
 use super::session::{Done, Session};
 use crate::choices::Choices;
+use crate::complaints;
 use crate::role::{Duty, Role};
 
 static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
@@ -50,10 +51,6 @@ pub struct Class {
 // SAFETY: it starts with its parent's class.
 unsafe impl ClassStruct for Class {
     type Type = Filter;
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Filter {
@@ -98,19 +95,11 @@ impl Filter {
     }
 
     fn warn(&self, text: impl std::fmt::Display) {
-        match self.obj().bus() {
-            Some(_) => gst::element_imp_warning!(self, gst::LibraryError::Settings, ("{text}")),
-            None => glib::g_warning!("owlight", "{}: {text}", self.role().name),
-        }
+        complaints::warn(&*self.obj(), text);
     }
 
     fn fail(&self, error: &Error) -> gst::FlowError {
-        self.post_error_message(match error {
-            Error::Usage(_) => gst::error_msg!(gst::LibraryError::Settings, ("{error}")),
-            Error::Gpu(_) => gst::error_msg!(gst::ResourceError::Failed, ("{error}")),
-            _ => gst::error_msg!(gst::StreamError::Failed, ("{error}")),
-        });
-        gst::FlowError::Error
+        complaints::fail(&*self.obj(), error)
     }
 
     /// Works in the pipeline's CUDA context if it has one, and otherwise offers it Owlight's.
@@ -288,19 +277,8 @@ impl GstObjectImpl for Filter {}
 
 impl ElementImpl for Filter {
     fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(
-                |(name, direction)| {
-                    gst::PadTemplate::new(
-                        name,
-                        direction,
-                        gst::PadPresence::Always,
-                        &buffer::caps_with_gpu(),
-                    )
-                    .expect("the template is valid")
-                },
-            )
-        });
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> =
+            LazyLock::new(|| crate::elements::templates(&buffer::caps_with_gpu()));
         &*TEMPLATES
     }
 

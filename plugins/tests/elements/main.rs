@@ -2,5 +2,6 @@
 
 mod bench;
 mod contract;
+mod grabcut;
 mod retinex;
 mod trackers;

@@ -31,11 +31,22 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     pub fn from_slice(gpu: &Arc<Gpu>, values: &[T]) -> Result<Self> {
-        let (buffer, stream) = (Self::new(gpu, values.len())?, &gpu.chores);
+        let buffer = Self::new(gpu, values.len())?;
+        buffer.write(&gpu.chores, values).map(|()| buffer)
+    }
+
+    /// Copies values to its start, and waits for the stream.
+    pub fn write(&self, stream: &Stream, values: &[T]) -> Result<()> {
         // SAFETY: the stream is finished before the borrow of `values` ends.
-        unsafe { buffer.upload(stream, values) }?;
-        stream.finish()?;
-        Ok(buffer)
+        unsafe { self.upload(stream, values) }?;
+        stream.finish()
+    }
+
+    /// Copies values from its start, and waits for the stream.
+    pub fn read(&self, stream: &Stream, values: &mut [T]) -> Result<()> {
+        // SAFETY: the stream is finished before the borrow of `values` ends.
+        unsafe { self.download(stream, values) }?;
+        stream.finish()
     }
 
     pub fn address(&self) -> u64 {
@@ -70,9 +81,7 @@ impl<T: Pod> DeviceBuffer<T> {
     #[cfg(test)]
     pub fn to_vec(&self, stream: &Stream) -> Vec<T> {
         let mut values = vec![T::zeroed(); self.length];
-        // SAFETY: the stream is finished before `values` is used.
-        unsafe { self.download(stream, &mut values) }.unwrap();
-        stream.finish().unwrap();
+        self.read(stream, &mut values).unwrap();
         values
     }
 }

@@ -44,7 +44,7 @@ impl From<DriverError> for Error {
     fn from(DriverError(code): DriverError) -> Self {
         Self::Gpu(match code {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-                "the GPU is out of memory; lower engine.slots or use the cpu backend".into()
+                "the GPU is out of memory; free some, or use the cpu backend".into()
             }
             CUresult::CUDA_ERROR_NO_DEVICE => "the NVIDIA driver sees no GPU".into(),
             CUresult::CUDA_ERROR_STUB_LIBRARY => {

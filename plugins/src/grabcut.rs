@@ -1,0 +1,263 @@
+//! `owlgrabcut`, which puts an object's matte into the alpha of each frame.
+
+use std::sync::{LazyLock, Mutex};
+
+use gst::glib;
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::prelude::*;
+use gst_video::prelude::*;
+use gst_video::subclass::prelude::*;
+use gst_video::{VideoFormat, VideoFrameRef, VideoRegionOfInterestMeta};
+use owlight::segment::{Follower, Selection};
+use owlight::{Backend, Error, locked};
+
+use crate::choices::Choices;
+use crate::complaints::{fail, warn};
+use crate::role::{Duty, Role};
+
+static ROLE: Role = Role {
+    name: "owlgrabcut",
+    title: "Owlight GrabCut",
+    about: "Cuts the object in a box out of each frame, as alpha",
+    duty: Duty::Segment,
+};
+
+const MARGIN: f32 = 0.1;
+
+glib::wrapper! {
+    pub struct GrabCut(ObjectSubclass<Imp>) @extends gst_video::VideoFilter, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    gst::Element::register(Some(plugin), ROLE.name, gst::Rank::NONE, GrabCut::static_type())
+}
+
+/// Where the box comes from.
+#[derive(Clone, PartialEq)]
+struct Aim {
+    selection: Option<Selection>,
+    region_type: Option<String>,
+    margin: f32,
+}
+
+struct Session {
+    follower: Follower,
+    /// The backend and GPU that were asked for.
+    wanted: (Backend, u32),
+    aim: Aim,
+    has_had_a_box: bool,
+}
+
+pub struct Imp {
+    choices: Mutex<Choices>,
+    aim: Mutex<Aim>,
+    session: Mutex<Option<Session>>,
+}
+
+impl Aim {
+    fn region_in(&self, buffer: &gst::BufferRef) -> Option<Selection> {
+        let mut regions = buffer.iter_meta::<VideoRegionOfInterestMeta>();
+        let region = regions
+            .find(|region| self.region_type.as_ref().is_none_or(|own| region.roi_type() == own))?;
+        let (x, y, width, height) = region.rect();
+        Some(Selection::rectangle([x, y], [width, height], self.margin))
+    }
+}
+
+impl Imp {
+    /// Opens the device that the properties name, unless that is open.
+    fn renew<'a>(&self, session: &'a mut Option<Session>) -> owlight::Result<&'a mut Session> {
+        let (settings, aim) = (locked(&self.choices).settings()?, locked(&self.aim).clone());
+        let wanted = (settings.engine.backend, settings.engine.gpu);
+        let own = match session.take().filter(|session| session.wanted == wanted) {
+            Some(own) => session.insert(own),
+            None => {
+                let follower = Follower::new(&settings.engine.open_device()?);
+                session.insert(Session { follower, wanted, aim: aim.clone(), has_had_a_box: false })
+            }
+        };
+        if own.aim.region_type != aim.region_type
+            || own.aim.selection.is_some() != aim.selection.is_some()
+        {
+            own.follower.forget();
+        }
+        own.aim = aim;
+        Ok(own)
+    }
+
+    /// Nothing if the frame has no box.
+    fn matte(
+        &self,
+        frame: &VideoFrameRef<&mut gst::BufferRef>,
+    ) -> owlight::Result<Option<Vec<u8>>> {
+        let mut session = locked(&self.session);
+        let (Session { follower, aim, has_had_a_box, .. }, settings) =
+            (self.renew(&mut session)?, locked(&self.choices).settings()?);
+        let Some(selection) = aim.selection.or_else(|| aim.region_in(frame.buffer())) else {
+            if !std::mem::replace(has_had_a_box, true) {
+                warn(
+                    &*self.obj(),
+                    "frames are clear until `box` is set or one has a region of interest",
+                );
+            }
+            return Ok(None);
+        };
+        *has_had_a_box = true;
+
+        let size = [frame.width() as usize, frame.height() as usize];
+        let places = [0, 1, 2].map(|part| frame.format_info().poffset()[part] as usize);
+        let rows = frame
+            .plane_data(0)
+            .unwrap_or_default()
+            .chunks(frame.plane_stride()[0] as usize)
+            .take(size[1]);
+        let mut colours = vec![[0; 3]; size[0] * size[1]];
+        for (colours, row) in colours.chunks_mut(size[0]).zip(rows) {
+            for (colour, pixel) in colours.iter_mut().zip(row.as_chunks::<4>().0) {
+                *colour = places.map(|place| pixel[place % 4]);
+            }
+        }
+        let before = follower.device().backend();
+        let matte = follower.matte(size, colours.into_flattened(), selection, &settings.segment);
+        if let Some(reason) =
+            follower.device().fallback_reason().filter(|_| follower.device().backend() != before)
+        {
+            warn(&*self.obj(), format_args!("going on with the CPU, since {reason}"));
+        }
+        match matte {
+            // A tracker's region may leave the frame, or fill it.
+            Err(Error::Usage(_)) if aim.selection.is_none() => Ok(None),
+            matte => matte.map(Some),
+        }
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for Imp {
+    const NAME: &'static str = "GstOwlGrabCut";
+    type Type = GrabCut;
+    type ParentType = gst_video::VideoFilter;
+
+    fn new() -> Self {
+        let aim = Aim { selection: None, region_type: None, margin: MARGIN };
+        Self { choices: Choices::new(&ROLE).into(), aim: aim.into(), session: Mutex::default() }
+    }
+}
+
+impl ObjectImpl for Imp {
+    fn properties() -> &'static [glib::ParamSpec] {
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
+            let text = |name, about| {
+                glib::ParamSpecString::builder(name).blurb(about).mutable_playing().build()
+            };
+            let margin = glib::ParamSpecFloat::builder("roi-margin").blurb(
+                "How far a region of interest is widened on each side, as a share of its size.",
+            );
+            let own = vec![
+                text(
+                    "box",
+                    "The box as x0,y0,x1,y1 in pixels, without its far corner. None means a region of interest.",
+                ),
+                text(
+                    "roi-type",
+                    "The type of region of interest that is the box, such as probe. None means any.",
+                ),
+                margin.minimum(0.0).maximum(10.0).default_value(MARGIN).mutable_playing().build(),
+            ];
+            [ROLE.knob_properties(), own].concat()
+        });
+        &PROPERTIES
+    }
+
+    fn set_property(&self, _: usize, value: &glib::Value, property: &glib::ParamSpec) {
+        let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
+        let stored = match property.name() {
+            "box" => text()
+                .map(|text| text.parse())
+                .transpose()
+                .map(|own| locked(&self.aim).selection = own),
+            "roi-type" => Ok(locked(&self.aim).region_type = text()),
+            "roi-margin" => Ok(locked(&self.aim).margin = value.get().unwrap_or(MARGIN)),
+            _ => locked(&self.choices).set(property, value),
+        };
+        if let Err(cause) = stored {
+            warn(&*self.obj(), format_args!("{} stays as it was: {cause}", property.name()));
+        }
+    }
+
+    fn property(&self, _: usize, property: &glib::ParamSpec) -> glib::Value {
+        let aim = locked(&self.aim);
+        match property.name() {
+            "box" => aim.selection.map(|selection| selection.to_string()).to_value(),
+            "roi-type" => aim.region_type.to_value(),
+            "roi-margin" => aim.margin.to_value(),
+            _ => locked(&self.choices)
+                .get(property)
+                .unwrap_or_else(|| property.default_value().clone()),
+        }
+    }
+}
+
+impl GstObjectImpl for Imp {}
+
+impl ElementImpl for Imp {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> =
+            LazyLock::new(|| ROLE.metadata());
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            let formats =
+                [VideoFormat::Rgba, VideoFormat::Bgra, VideoFormat::Argb, VideoFormat::Abgr];
+            crate::elements::templates(
+                &gst_video::VideoCapsBuilder::new().format_list(formats).build(),
+            )
+        });
+        &*TEMPLATES
+    }
+}
+
+impl BaseTransformImpl for Imp {
+    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let opened = self.renew(&mut locked(&self.session)).map(drop);
+        opened.map_err(|error| gst::error_msg!(gst::LibraryError::Init, ("{error}")))
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *locked(&self.session) = None;
+        Ok(())
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        if matches!(event.type_(), gst::EventType::FlushStop | gst::EventType::StreamStart) {
+            locked(&self.session).iter_mut().for_each(|session| session.follower.forget());
+        }
+        self.parent_sink_event(event)
+    }
+}
+
+impl VideoFilterImpl for Imp {
+    fn transform_frame_ip(
+        &self,
+        frame: &mut VideoFrameRef<&mut gst::BufferRef>,
+    ) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let (width, height) = (frame.width() as usize, frame.height() as usize);
+        let matte = self.matte(frame).map_err(|error| fail(&*self.obj(), &error))?;
+        let matte = matte.unwrap_or_else(|| vec![0; width * height]);
+        let (stride, alpha) =
+            (frame.plane_stride()[0] as usize, frame.format_info().poffset()[3] as usize);
+        let rows = frame.plane_data_mut(0).map_err(|_| gst::FlowError::Error)?.chunks_mut(stride);
+        for (row, matte) in rows.zip(matte.chunks(width)) {
+            row.chunks_exact_mut(4).zip(matte).for_each(|(pixel, kept)| pixel[alpha] *= kept);
+        }
+        Ok(gst::FlowSuccess::Ok)
+    }
+}

@@ -1,0 +1,247 @@
+//! `owlight segment`.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::{ArgGroup, Args};
+
+use super::options::{SettingFlags, backend_line, frame_range};
+use super::{progress, tell};
+use crate::frame::{Extent, Shape, Sides};
+use crate::media::Setup;
+use crate::media::output::{Guard, still};
+use crate::media::volume::{Input, Output, RawShape, RawType};
+use crate::segment::preview::Scene;
+use crate::segment::{Bounds, Coded, GrabCut, Mark, Progress, Selection, Task, marks_of};
+use crate::{Backend, Device, Error, Result, Settings, memory};
+
+/// For each voxel: its code, its mask, and their copies for the box.
+const WORKING_BYTES: usize = 8;
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("results").required(true).multiple(true)))]
+pub struct Segment {
+    /// A NIfTI, NRRD or MetaImage file, a DICOM folder, a stack (a folder, slice.%03d.png or a TIFF),
+    /// a still, a video, or raw voxels.
+    input: PathBuf,
+    /// A box round the object, in voxel indices as stored; the far corner is excluded. Without z it
+    /// spans every slice.
+    #[arg(long = "box", value_name = "x0,y0[,z0],x1,y1[,z1]", allow_hyphen_values = true)]
+    selection: Option<Selection>,
+    /// The mask: .nii, .nii.gz, .nrrd, .nhdr, .mha, .mhd, .raw, .tif, a still, numbered stills or a video.
+    #[arg(short, long, value_name = "MASK", group = "results", requires = "selection")]
+    output: Option<PathBuf>,
+    /// The input with all but the object removed, in any of the mask's formats.
+    #[arg(long, value_name = "FILE", group = "results", requires = "selection")]
+    cutout: Option<PathBuf>,
+    /// A picture of three slices and a shaded view. Without a box, it helps to choose one.
+    #[arg(long, value_name = "FILE.png", group = "results")]
+    preview: Option<PathBuf>,
+    /// The voxel that the preview's slices go through.
+    #[arg(long, value_name = "x,y,z", value_delimiter = ',', requires = "preview")]
+    slices: Vec<usize>,
+    /// Labels of the input's size: 1 or pure green is object, and 2 or pure red is background.
+    #[arg(long, value_name = "FILE", requires = "selection")]
+    strokes: Option<PathBuf>,
+    /// The lowest and highest intensity to tell apart.
+    #[arg(long, value_name = "LOW,HIGH", value_delimiter = ',', allow_hyphen_values = true)]
+    window: Vec<f32>,
+    /// A text file whose lines are an intensity, red, green, blue and opacity.
+    #[arg(long, value_name = "FILE")]
+    transfer: Option<String>,
+    /// The frames of a video, or the numbers of a stack, that make the volume.
+    #[arg(long, value_name = "FIRST-LAST", value_parser = frame_range)]
+    range: Option<RangeInclusive<u64>>,
+    /// The size of a raw input.
+    #[arg(long, value_name = "XxYxZ")]
+    shape: Option<RawShape>,
+    /// The voxels of a raw input: u8, i16, u16be, f32 and so on.
+    #[arg(long = "type", value_name = "TYPE", default_value = "u8", requires = "shape")]
+    raw_type: RawType,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+impl Segment {
+    pub fn execute(self) -> Result<()> {
+        let start = Instant::now();
+        let settings = self.settings.resolve(|Settings { segment, .. }| {
+            if !self.window.is_empty() || self.transfer.is_some() {
+                segment.window.clone_from(&self.window);
+                segment.transfer = self.transfer.clone().unwrap_or_default();
+            }
+        })?;
+        // A GPU takes about as long to open as a volume does to read.
+        let engine = self.selection.map(|_| settings.engine.clone());
+        let opening =
+            crate::spawn("owlight-device", move || engine.map(|engine| engine.open_device()))?;
+        let spinner = progress::spinner().with_message("reading");
+        let outcome = self
+            .run(&settings, || opening.join().ok().flatten(), &|text| spinner.set_message(text));
+        spinner.finish_and_clear();
+        outcome.inspect(|()| tell(format_args!("done in {:.2} s", start.elapsed().as_secs_f32())))
+    }
+
+    fn run(
+        &self,
+        settings: &Settings,
+        device: impl FnOnce() -> Option<Result<Device>>,
+        show: &dyn Fn(String),
+    ) -> Result<()> {
+        let mut input = match self.shape {
+            Some(shape) => Input::raw(&self.input, shape, self.raw_type)?,
+            None => Input::open(&self.input)?,
+        };
+        self.range.clone().map_or(Ok(()), |range| input.limit_to(range))?;
+        let labels = self.strokes.as_deref().map(Input::open).transpose()?;
+        let inputs = input.files().into_iter().chain(labels.iter().flat_map(Input::files));
+        let mut guard = Guard::new(
+            inputs.chain(settings.inputs().map(Path::to_owned)).chain(self.settings.config.clone()),
+        );
+        let mut claim = |path: &Option<PathBuf>| {
+            path.as_deref().map(|path| Output::claim(path, &mut guard)).transpose()
+        };
+        let (mask_file, cutout_file) = (claim(&self.output)?, claim(&self.cutout)?);
+        self.preview.iter().try_for_each(|path| claim_picture(path, &mut guard))?;
+
+        let setup = Setup::new(&Device::open(Backend::Cpu)?, settings, |line| tell(line));
+        let admit = |shape| self.admit(shape, mask_file.iter().chain(&cutout_file));
+        let mut loaded = input.read(&setup, &|shape| {
+            if shape[2] < Extent::MAX_SIDE { admit(shape) } else { self.admit_box(shape) }
+        })?;
+        let shape = loaded.volume.extent.shape;
+        admit(shape)?;
+        if let [x, y, z] = settings.segment.spacing[..] {
+            loaded.respace([x, y, z].map(f64::from));
+        }
+        let strokes = labels.map(|labels| self.read_strokes(labels, shape, &setup)).transpose()?;
+        let bounds = self.bounds(shape, strokes.as_deref())?;
+        let volume = Coded::new(&loaded.volume, &settings.segment)?;
+        if volume.void.is_some() {
+            tell("warning: some voxels are NaN or infinite; they count as background");
+        }
+
+        let task = bounds.as_ref().map(|bounds| Task {
+            volume: &volume,
+            bounds,
+            strokes: strokes.as_deref(),
+            params: &settings.segment,
+        });
+        let mask =
+            task.zip(device()).map(|(task, device)| cut(task, &device?, show)).transpose()?;
+        show("writing".into());
+        if let Some(mask) = &mask {
+            mask_file.map_or(Ok(()), |file| file.write_mask(mask, &loaded, &setup))?;
+            cutout_file.map_or(Ok(()), |file| file.write_cut_out(mask, &loaded, &setup))?;
+        }
+        let scene = Scene { volume: &volume, bounds: bounds.as_ref(), mask: mask.as_deref() };
+        self.preview
+            .iter()
+            .try_for_each(|path| still::save(&scene.draw(self.slices[..].try_into().ok())?, path))
+    }
+
+    fn admit_box(&self, shape: Shape) -> Result<()> {
+        self.selection.map_or(Ok(()), |selection| selection.within(shape).map(drop))
+    }
+
+    /// All that can be refused once the shape is known.
+    fn admit<'a>(&self, shape: Shape, mut outputs: impl Iterator<Item = &'a Output>) -> Result<()> {
+        self.admit_box(shape)?;
+        let covers_all = |selection: Selection| {
+            selection.within(shape).is_ok_and(|(bounds, _)| bounds.shape() == shape)
+        };
+        if self.strokes.is_none() && self.selection.is_some_and(covers_all) {
+            return Err(Error::Usage(
+                "the box leaves no background to learn from; make it smaller, or add strokes"
+                    .into(),
+            ));
+        }
+        let is_voxel =
+            self.slices.len() == 3 && self.slices.iter().zip(shape).all(|(at, side)| *at < side);
+        if !self.slices.is_empty() && !is_voxel {
+            return Err(Error::Usage(format!("--slices: expected x,y,z within {}", Sides(shape))));
+        }
+        outputs.try_for_each(|output| output.admit(shape))?;
+        memory::require(shape.iter().product::<usize>() * WORKING_BYTES, "the volume")
+    }
+
+    fn read_strokes(&self, labels: Input, shape: Shape, setup: &Setup) -> Result<Vec<Mark>> {
+        let refusal =
+            |cause: String| Error::reading(self.strokes.as_deref().unwrap_or(Path::new("")), cause);
+        let labels = labels.read(setup, &|_| Ok(()))?.volume;
+        if labels.extent.shape != shape {
+            return Err(refusal(format!(
+                "it is {}, and the input is {}",
+                Sides(labels.extent.shape),
+                Sides(shape)
+            )));
+        }
+        let marks = marks_of(&labels).map_err(refusal)?;
+        if marks.iter().all(|&mark| mark == Mark::Free) {
+            tell("warning: the strokes mark nothing; use 1 and 2, or pure green and red");
+        }
+        Ok(marks)
+    }
+
+    /// The box within the volume, grown to hold every stroke on the object.
+    fn bounds(&self, shape: Shape, strokes: Option<&[Mark]>) -> Result<Option<Bounds>> {
+        let Some(selection) = self.selection else { return Ok(None) };
+        let (given, is_whole) = selection.within(shape)?;
+        if !is_whole {
+            tell(format_args!(
+                "warning: the box reaches beyond the input's {}, and ends there",
+                Sides(shape)
+            ));
+        }
+        let mut bounds = given.clone();
+        let marked = strokes.into_iter().flatten().zip(Bounds(shape.map(|side| 0..side)).places());
+        marked
+            .filter(|(mark, _)| **mark == Mark::Object)
+            .for_each(|(_, place)| bounds.include(place));
+        if bounds != given {
+            tell("the box grows to hold the strokes on the object");
+        }
+        Ok(Some(bounds))
+    }
+}
+
+fn claim_picture(path: &Path, guard: &mut Guard) -> Result<()> {
+    if !still::can_write(path) {
+        return Err(Error::Usage(format!(
+            "cannot write {}: end it in .png or .jpg",
+            path.display()
+        )));
+    }
+    guard.claim(path)
+}
+
+fn cut(task: Task, device: &Device, show: &dyn Fn(String)) -> Result<Vec<u8>> {
+    tell(backend_line(device));
+    show("cutting".into());
+    let (mut grabcut, start) = (GrabCut::new(device), Instant::now());
+    let cut = grabcut.cut(task, &mut |Progress { iterations, kept, changed, .. }| {
+        tell(format_args!("iteration {iterations}: {kept} voxels kept, {changed} changed"));
+    })?;
+    if grabcut.device().backend() != device.backend() {
+        tell(backend_line(grabcut.device()));
+    }
+    let Progress { iterations, kept, is_settled, smoothness, .. } = cut.progress;
+    if kept == 0 {
+        tell(
+            "warning: nothing in the box stands out, so the mask is empty; try a tighter box, a window or strokes",
+        );
+    } else if smoothness < task.params.smoothness {
+        tell(format_args!(
+            "segment.smoothness went down to {smoothness}, since more left next to nothing"
+        ));
+    }
+    let (state, bytes) =
+        (if is_settled { "settled" } else { "not settled" }, grabcut.graph_bytes());
+    tell(format_args!(
+        "{state} after iteration {iterations}, in {:.2} s; the graph took {:.1} MB",
+        start.elapsed().as_secs_f32(),
+        bytes as f32 / 1e6
+    ));
+    Ok(cut.mask)
+}

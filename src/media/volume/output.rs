@@ -1,0 +1,214 @@
+//! Where a mask or a cut-out goes: a volume file, or a picture for each slice.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::{GzEncoder, ZlibEncoder};
+
+use super::{Loaded, metaimage, nifti, nrrd, tiff};
+use crate::frame::{Extent, Sample, Shape, Volume};
+use crate::media::output::{Destination, Guard, Outputs, Series};
+use crate::media::pattern::Pattern;
+use crate::media::{Setup, extension};
+use crate::{Error, Format, Frame, Layout, PixelFormat, Result, files};
+
+pub struct Output {
+    path: PathBuf,
+    /// For a format whose voxels lie beside its header.
+    data_file: Option<PathBuf>,
+    kind: Kind,
+}
+
+enum Kind {
+    Nifti { is_packed: bool },
+    Nrrd,
+    MetaImage,
+    Raw,
+    Tiff,
+    Pictures(Destination),
+}
+
+impl Output {
+    pub fn claim(path: &Path, guard: &mut Guard) -> Result<Self> {
+        let beside = |extension| Some(path.with_extension(extension));
+        let (kind, data_file) = match &*extension(path) {
+            "nii" => (Kind::Nifti { is_packed: false }, None),
+            "gz" if extension(&path.with_extension("")) == "nii" => {
+                (Kind::Nifti { is_packed: true }, None)
+            }
+            "nrrd" => (Kind::Nrrd, None),
+            "nhdr" => (Kind::Nrrd, beside("raw.gz")),
+            "mha" => (Kind::MetaImage, None),
+            "mhd" => (Kind::MetaImage, beside("zraw")),
+            "raw" => (Kind::Raw, None),
+            "tif" | "tiff" if Pattern::parse(path).is_none() => (Kind::Tiff, None),
+            _ => match Destination::parse(path) {
+                Ok(
+                    file @ (Destination::Stills(_)
+                    | Destination::Video(_)
+                    | Destination::Y4m(_)
+                    | Destination::Null),
+                ) => (Kind::Pictures(file), None),
+                _ => {
+                    return Err(Error::Usage(format!(
+                        "cannot tell what kind of output {} is; end it in .nii, .nii.gz, .nrrd, .nhdr, \
+                         .mha, .mhd, .raw, .tif, .png, .mkv, .mov, .mp4 or .y4m",
+                        path.display()
+                    )));
+                }
+            },
+        };
+        match &kind {
+            Kind::Pictures(destination) => destination.check(false, guard)?,
+            _ => data_file
+                .as_deref()
+                .into_iter()
+                .chain([path])
+                .try_for_each(|file| guard.claim(file))?,
+        }
+        Ok(Self { path: path.to_owned(), data_file, kind })
+    }
+
+    /// Refuses several slices for one picture.
+    pub fn admit(&self, [.., depth]: Shape) -> Result<()> {
+        match &self.kind {
+            Kind::Pictures(Destination::Stills(Series::Single(path))) if depth > 1 => {
+                Err(Error::Usage(format!(
+                    "{} holds one picture, and the input has more; write {} or a volume such as .nrrd",
+                    path.display(),
+                    path.with_extension(format!("%04d.{}", extension(path))).display()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The object is label 1 in a volume, and white in a picture.
+    pub fn write_mask(&self, mask: &[u8], input: &Loaded, setup: &Setup) -> Result<()> {
+        let object = if matches!(self.kind, Kind::Pictures(_) | Kind::Tiff) { u8::MAX } else { 1 };
+        let extent = Extent { sample: Sample::U8, is_colour: false, ..input.volume.extent };
+        self.write(
+            &Volume::new(extent, mask.iter().map(|kept| kept * object).collect()),
+            mask,
+            input,
+            setup,
+        )
+    }
+
+    pub fn write_cut_out(&self, mask: &[u8], input: &Loaded, setup: &Setup) -> Result<()> {
+        self.write(&input.volume.clone().cut_out(mask), mask, input, setup)
+    }
+
+    fn write(&self, volume: &Volume, mask: &[u8], input: &Loaded, setup: &Setup) -> Result<()> {
+        let (geometry, failed) = (&input.geometry, |cause| Error::writing(&self.path, cause));
+        let data_name = self
+            .data_file
+            .as_ref()
+            .and_then(|file| file.file_name())
+            .map(|name| name.to_string_lossy());
+        let (header, voxels): (Vec<u8>, Cow<[u8]>) = match &self.kind {
+            Kind::Pictures(destination) => {
+                return write_pictures(destination, volume, mask, input, setup);
+            }
+            Kind::Tiff => return tiff::write(&self.path, &rescaled(volume)),
+            Kind::Raw => (Vec::new(), rescaled(volume).into_owned().bytes.into()),
+            Kind::Nifti { is_packed } => {
+                let header = nifti::header(volume, geometry)
+                    .map_err(|cause| failed(io::Error::other(cause)))?;
+                match is_packed {
+                    true => {
+                        (Vec::new(), gzipped(&[&header, &volume.bytes]).map_err(failed)?.into())
+                    }
+                    false => (header, (&volume.bytes).into()),
+                }
+            }
+            Kind::Nrrd => {
+                let volume = rescaled(volume);
+                let header = nrrd::header(&volume.extent, geometry, data_name.as_deref());
+                (header.into(), gzipped(&[&volume.bytes]).map_err(failed)?.into())
+            }
+            Kind::MetaImage => {
+                let (volume, mut packer) =
+                    (rescaled(volume), ZlibEncoder::new(Vec::new(), Compression::fast()));
+                let packed = packer
+                    .write_all(&volume.bytes)
+                    .and_then(|()| packer.finish())
+                    .map_err(failed)?;
+                let header =
+                    metaimage::header(&volume.extent, geometry, packed.len(), data_name.as_deref());
+                (header.into(), packed.into())
+            }
+        };
+        let save = |path: &Path, parts: &[&[u8]]| {
+            files::replace(path, |file| parts.iter().try_for_each(|part| file.write_all(part)))
+        };
+        match &self.data_file {
+            Some(data_file) => {
+                save(data_file, &[&voxels]).and_then(|()| save(&self.path, &[&header]))
+            }
+            None => save(&self.path, &[&header, &voxels]),
+        }
+    }
+}
+
+fn gzipped(parts: &[&[u8]]) -> io::Result<Vec<u8>> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+    parts.iter().try_for_each(|part| packer.write_all(part))?;
+    packer.finish()
+}
+
+/// Only NIfTI stores a scale beside its samples.
+fn rescaled(volume: &Volume) -> Cow<'_, Volume> {
+    if volume.rescale == [1.0, 0.0] {
+        return Cow::Borrowed(volume);
+    }
+    let values = volume
+        .bytes
+        .chunks(Volume::PIECE * volume.extent.voxel_bytes())
+        .flat_map(|piece| volume.intensities(piece));
+    let bytes = values.flat_map(|value| (value as f32).to_le_bytes()).collect();
+    Cow::Owned(Volume::new(Extent { sample: Sample::F32, ..volume.extent }, bytes))
+}
+
+/// Colours get the mask as their alpha.
+fn write_pictures(
+    destination: &Destination,
+    volume: &Volume,
+    mask: &[u8],
+    input: &Loaded,
+    setup: &Setup,
+) -> Result<()> {
+    let Extent { shape: [width, height, _], sample, is_colour } = volume.extent;
+    let pixels = match (sample, is_colour) {
+        (Sample::U8, false) => PixelFormat::Gray8,
+        (Sample::U16, false) => PixelFormat::Gray16,
+        (Sample::U8, true) => PixelFormat::Rgba,
+        (Sample::U16, true) => PixelFormat::Rgba64,
+        _ => {
+            let cure = "write a volume or a .tif";
+            return Err(Error::Usage(format!(
+                "{destination} cannot hold signed or wide voxels; {cure}"
+            )));
+        }
+    };
+    let format = Format::new(pixels, width, height);
+    let layout = Layout::new([0; 3], [format.plane_size(0).0, 0, 0]);
+    let mut outputs = Outputs::open(std::slice::from_ref(destination), setup, false)?;
+    let (size, area) = (volume.extent.voxel_bytes(), width * height);
+    for (slice, (voxels, mask)) in
+        volume.bytes.chunks(area * size).zip(mask.chunks(area)).enumerate()
+    {
+        let mut bytes = Vec::with_capacity(layout.size(&format));
+        for (voxel, kept) in voxels.chunks(size).zip(mask) {
+            bytes.extend(voxel);
+            bytes.extend(std::iter::repeat_n(
+                kept * u8::MAX,
+                if is_colour { sample.bytes() } else { 0 },
+            ));
+        }
+        outputs.write(&input.timing.picture(Frame::new(format, layout, bytes)?, slice));
+    }
+    outputs.close(true)
+}

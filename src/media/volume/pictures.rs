@@ -1,0 +1,188 @@
+//! Stills, stacks of them, and the frames of a video, as volumes.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::{Geometry, Loaded, peek, tiff};
+use crate::frame::{Extent, Model, Sample, Shape, Sides, Volume};
+use crate::media::convert::convert;
+use crate::media::input::{self, Source};
+use crate::media::{Next, Picture, Setup, Stamp};
+use crate::{Error, Frame, PixelFormat, Result, memory};
+
+/// What a mask's pictures need in order to line up with the input's.
+#[derive(Clone)]
+pub struct Timing {
+    pub fps: [u32; 2],
+    pub pixel_aspect: [u32; 2],
+    /// Each slice's frame number, and for a video its time and duration.
+    pub frames: Vec<(u64, Option<(Duration, Option<Duration>)>)>,
+}
+
+impl Timing {
+    pub fn counting(numbers: impl IntoIterator<Item = u64>) -> Self {
+        let frames = numbers.into_iter().map(|number| (number, None)).collect();
+        Self { fps: [24, 1], pixel_aspect: [1, 1], frames }
+    }
+
+    pub fn picture(&self, frame: Frame, slice: usize) -> Picture {
+        let frame = frame.retimed(self.pixel_aspect, self.fps);
+        let (mut picture, (number, time)) =
+            (Picture::numbered(frame, slice as u64, Instant::now()), self.frames[slice]);
+        let Stamp { pts, duration, .. } = picture.stamp;
+        (picture.stamp.pts, picture.stamp.duration) = time.unwrap_or((pts, duration));
+        picture.stamp.number = number;
+        picture
+    }
+}
+
+fn slice_of(frame: &Frame) -> Result<Volume> {
+    let (format, packing) = (frame.format(), frame.format().packing());
+    let is_colour = packing.model != Model::Grey;
+    let (sample, pixels) = match packing.depth {
+        8 => (Sample::U8, [PixelFormat::Gray8, PixelFormat::Rgb]),
+        _ => (Sample::U16, [PixelFormat::Gray16, PixelFormat::Rgb48]),
+    };
+    let packed = convert(frame, pixels[usize::from(is_colour)])?;
+    let view = packed.view()?;
+    let rows: Vec<_> = (0..format.height).map(|y| view.row(0, y)).collect();
+    let extent = Extent { shape: [format.width, format.height, 1], sample, is_colour };
+    Ok(Volume {
+        spacing: [f64::from(format.aspect()), 1.0, 1.0],
+        ..Volume::new(extent, rows.concat())
+    })
+}
+
+fn next_picture(source: &mut dyn Source) -> Result<Option<Picture>> {
+    loop {
+        match source.next(Duration::from_secs(1))? {
+            Next::Picture(picture) => return Ok(Some(*picture)),
+            Next::End => return Ok(None),
+            Next::Packet(_) | Next::NotYet => {}
+        }
+    }
+}
+
+/// Refuses `depth` slices like this one, if they are too many.
+fn make_room(path: &Path, slice: &Volume, depth: usize) -> Result<()> {
+    let [width, height, _] = slice.extent.shape;
+    let extent = Extent { shape: [width, height, depth], ..slice.extent };
+    extent.check().map_err(|cause| Error::reading(path, cause + "; choose fewer with --range"))?;
+    memory::require(extent.bytes(), "the volume")
+}
+
+fn append(volume: &mut Volume, more: Volume) -> Result<(), String> {
+    let flat = |extent: Extent| Extent { shape: [extent.shape[0], extent.shape[1], 1], ..extent };
+    let (own, other) = (flat(volume.extent), flat(more.extent));
+    if own.shape != other.shape {
+        return Err(format!(
+            "a slice of {} follows those of {}",
+            Sides(other.shape),
+            Sides(own.shape)
+        ));
+    } else if own != other {
+        return Err("a slice differs from the first in colour or depth".into());
+    }
+    volume.extent.shape[2] += more.extent.shape[2];
+    volume.extent.check().map(|()| volume.bytes.extend(more.bytes))
+}
+
+/// `admit` hears the volume's shape as soon as that is known.
+pub fn read_stack(
+    path: &Path,
+    files: &[(u64, PathBuf)],
+    setup: &Setup,
+    admit: &dyn Fn(Shape) -> Result<()>,
+) -> Result<Loaded> {
+    let read = |(_, file): &(u64, PathBuf)| {
+        let pages = tiff::is_one(&peek(file)?).then(|| tiff::read(file)).transpose()?.flatten();
+        pages.map(Ok).unwrap_or_else(|| {
+            let picture = next_picture(input::open(file, setup)?.as_mut())?;
+            slice_of(&picture.ok_or_else(|| Error::reading(file, "it holds no picture"))?.frame)
+        })
+    };
+    let (first, rest) =
+        files.split_first().ok_or_else(|| Error::reading(path, "there is no such slice"))?;
+    let mut volume = read(first)?;
+    let [width, height, pages] = volume.extent.shape;
+    make_room(path, &volume, pages * files.len())?;
+    admit([width, height, pages * files.len()])?;
+    for batch in rest.chunks(2 * rayon::current_num_threads()) {
+        for ((_, file), more) in batch.iter().zip(batch.par_iter().map(read).collect::<Vec<_>>()) {
+            append(&mut volume, more?).map_err(|cause| Error::reading(file, cause))?;
+        }
+    }
+    let timing = match volume.extent.shape[2] {
+        depth if depth == files.len() => Timing::counting(files.iter().map(|(number, _)| *number)),
+        depth => Timing::counting(0..depth as u64),
+    };
+    Ok(Loaded { geometry: Geometry::spaced(volume.spacing), volume, timing })
+}
+
+/// Time is the third axis, and one frame is as deep as a pixel is high.
+pub fn read_clip(
+    path: &Path,
+    range: Option<RangeInclusive<u64>>,
+    setup: &Setup,
+    admit: &dyn Fn(Shape) -> Result<()>,
+) -> Result<Loaded> {
+    let mut source = input::open(path, setup)?;
+    if source.reception().is_some() && range.is_none() {
+        return Err(Error::Usage(format!(
+            "{} never ends; choose frames with --range",
+            path.display()
+        )));
+    }
+    let (first, last) = range.clone().unwrap_or(0..=u64::MAX).into_inner();
+    let (mut loaded, mut start, mut seen) = (None::<Loaded>, Duration::ZERO, 0);
+    while seen <= last
+        && let Some(Picture { frame, stamp }) = next_picture(source.as_mut())?
+    {
+        seen += 1;
+        if seen <= first {
+            continue;
+        }
+        let (slice, format) = (slice_of(&frame)?, frame.format());
+        let loaded = match &mut loaded {
+            Some(loaded) => append(&mut loaded.volume, slice)
+                .map(|()| loaded)
+                .map_err(|cause| Error::reading(path, cause))?,
+            None => {
+                let end =
+                    source.length().or(range.as_ref().map(|_| last.saturating_add(1))).unwrap_or(0);
+                make_room(
+                    path,
+                    &slice,
+                    end.min(last.saturating_add(1)).saturating_sub(first).max(1) as usize,
+                )?;
+                // A video's length is only an estimate.
+                admit([format.width, format.height, Extent::MAX_SIDE])?;
+                let timing = Timing {
+                    fps: format.fps,
+                    pixel_aspect: format.pixel_aspect,
+                    frames: Vec::new(),
+                };
+                start = stamp.pts;
+                loaded.insert(Loaded {
+                    geometry: Geometry::spaced(slice.spacing),
+                    volume: slice,
+                    timing,
+                })
+            }
+        };
+        loaded
+            .timing
+            .frames
+            .push((seen - 1, Some((stamp.pts.saturating_sub(start), stamp.duration))));
+    }
+    source.warning().inspect(|warning| setup.say(format_args!("warning: {warning}")));
+    if range.is_some() && (first + 1..=last).contains(&seen) {
+        setup.say(format_args!("warning: {} ends with frame {}", path.display(), seen - 1));
+    }
+    loaded.ok_or_else(|| {
+        Error::reading(path, format!("it has {seen} frames, and so no frame {first}"))
+    })
+}

@@ -1,0 +1,219 @@
+//! GrabCut in three dimensions: colour models and a minimum cut refine each other, starting from a
+//! box. The models are fitted on the host, so both backends cut the same graph.
+
+mod bounds;
+mod flow;
+mod follower;
+mod mixture;
+mod palette;
+mod params;
+pub(crate) mod preview;
+mod region;
+mod strokes;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+pub(crate) use bounds::Bounds;
+pub use bounds::Selection;
+pub use follower::Follower;
+pub(crate) use palette::Coded;
+pub use params::SegmentParams;
+use rayon::prelude::*;
+pub(crate) use strokes::{Mark, marks_of};
+
+use self::flow::{CERTAIN, LINK, Solver};
+use self::mixture::Mixture;
+use self::region::Region;
+use crate::frame::Volume;
+use crate::{Device, Error, Result};
+
+/// How often the smoothness may be halved to keep the object from vanishing.
+const MOST_HALVINGS: u32 = 6;
+
+/// What to cut.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub volume: &'a Coded,
+    pub bounds: &'a Bounds,
+    pub strokes: Option<&'a [Mark]>,
+    pub params: &'a SegmentParams,
+}
+
+/// How things stand after a cut.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Progress {
+    pub iterations: u32,
+    pub kept: usize,
+    pub changed: usize,
+    pub is_settled: bool,
+    pub smoothness: f32,
+}
+
+pub(crate) struct Cut {
+    /// 1 in the object, and 0 elsewhere.
+    pub mask: Vec<u8>,
+    pub progress: Progress,
+    models: Models,
+}
+
+#[derive(Clone, Default)]
+struct Models {
+    object: Mixture,
+    background: Mixture,
+}
+
+/// Where the models come from.
+#[derive(Clone, Copy)]
+enum Start<'a> {
+    /// The box, with so many halvings of the smoothness allowed.
+    Afresh(u32),
+    /// An earlier picture. One cut is then enough.
+    From(&'a Models),
+}
+
+pub(crate) struct GrabCut {
+    device: Device,
+    solver: Option<Solver>,
+}
+
+impl GrabCut {
+    pub fn new(device: &Device) -> Self {
+        Self { device: device.clone(), solver: None }
+    }
+
+    /// It changes if the GPU gives way to the CPU.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub fn graph_bytes(&self) -> usize {
+        self.solver.as_ref().map_or(0, Solver::bytes)
+    }
+
+    pub fn cut(&mut self, task: Task, report: &mut dyn FnMut(Progress)) -> Result<Cut> {
+        self.cut_from(Start::Afresh(MOST_HALVINGS), task, report)
+    }
+
+    fn cut_from(
+        &mut self,
+        start: Start,
+        task: Task,
+        report: &mut dyn FnMut(Progress),
+    ) -> Result<Cut> {
+        let region = Region::new(task.volume, task.bounds, task.strokes);
+        loop {
+            let solver = self.solver.take().map_or_else(|| Solver::new(&self.device), Ok);
+            let outcome = solver.and_then(|solver| {
+                iterate(self.solver.insert(solver), &region, start, task, report)
+            });
+            match outcome {
+                Ok(cut) => return Ok(cut),
+                Err(error) => (self.device, self.solver) = (self.device.give_way(error)?, None),
+            }
+        }
+    }
+}
+
+fn iterate(
+    solver: &mut Solver,
+    region: &Region,
+    start: Start,
+    Task { volume, params, .. }: Task,
+    report: &mut dyn FnMut(Progress),
+) -> Result<Cut> {
+    let graph = &region.graph;
+    let teacher = Teacher { volume, codes: &graph.codes, census: volume.census() };
+    let mut mask: Vec<_> =
+        graph.marks.par_iter().map(|&mark| u8::from(mark != Mark::Background)).collect();
+    let (mut models, mut halvings, most_iterations) = match start {
+        Start::From(models) => (models.clone(), 0, 1),
+        Start::Afresh(halvings) => (teacher.first_models(&mask)?, halvings, params.iterations),
+    };
+    solver.load(graph)?;
+    let mut fresh = vec![0; mask.len()];
+    let mut progress = Progress {
+        iterations: 0,
+        kept: 0,
+        changed: 0,
+        is_settled: false,
+        smoothness: params.smoothness,
+    };
+    while progress.iterations < most_iterations && !progress.is_settled {
+        solver.cut(graph, &models.leanings(volume, progress.smoothness), &mut fresh)?;
+        (progress.kept, progress.changed) = compare(&fresh, &mask);
+        // A cut favours short outlines, and so can shrink a faint object to a speck.
+        if progress.kept < mask.len().isqrt() && halvings > 0 {
+            (progress.smoothness, halvings) = (progress.smoothness / 2.0, halvings - 1);
+            continue;
+        }
+        std::mem::swap(&mut mask, &mut fresh);
+        teacher.teach(&mut models, &mask);
+        progress.iterations += 1;
+        progress.is_settled = progress.kept == 0
+            || progress.changed as f32 <= params.tolerance * progress.kept as f32;
+        report(progress);
+    }
+    Ok(Cut { mask: region.spread(&mask, volume.shape), progress, models })
+}
+
+/// How many voxels a mask keeps, and in how many it differs from another.
+fn compare(mask: &[u8], other: &[u8]) -> (usize, usize) {
+    let of_piece = |(mask, other): (&[u8], &[u8])| {
+        let kept: u32 = mask.iter().map(|&kept| u32::from(kept)).sum();
+        let changed: u32 = mask.iter().zip(other).map(|(a, b)| u32::from(a ^ b)).sum();
+        (kept as usize, changed as usize)
+    };
+    let pieces = mask.par_chunks(Volume::PIECE).zip(other.par_chunks(Volume::PIECE));
+    pieces.map(of_piece).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
+}
+
+/// Fits the models to the two sides of a mask. All beyond the graph counts as background.
+struct Teacher<'a> {
+    volume: &'a Coded,
+    codes: &'a [u16],
+    census: Vec<u32>,
+}
+
+impl Teacher<'_> {
+    fn first_models(&self, mask: &[u8]) -> Result<Models> {
+        let mut models = Models::default();
+        self.teach(&mut models, mask);
+        let lack = if models.object.is_empty() {
+            "all in the box is marked as background or has no value"
+        } else if models.background.is_empty() {
+            "the box leaves no background to learn from; make it smaller, or add strokes"
+        } else {
+            return Ok(models);
+        };
+        Err(Error::Usage(lack.into()))
+    }
+
+    fn teach(&self, models: &mut Models, mask: &[u8]) {
+        let Coded { colours, step, .. } = self.volume;
+        let pieces = self.codes.par_chunks(Volume::PIECE).zip(mask.par_chunks(Volume::PIECE));
+        let kept = pieces.map(|(codes, mask)| {
+            codes.iter().zip(mask).filter(|(_, kept)| **kept != 0).map(|(code, _)| code)
+        });
+        let inside = palette::tally(colours.len(), kept);
+        let outside: Vec<_> = self.census.iter().zip(&inside).map(|(all, own)| all - own).collect();
+        let noise = step * step / 4.0;
+        rayon::join(
+            || models.object.learn(colours, &inside, noise),
+            || models.background.learn(colours, &outside, noise),
+        );
+    }
+}
+
+impl Models {
+    /// Each colour's terminal, in units that make the smoothness a whole link.
+    fn leanings(&self, volume: &Coded, smoothness: f32) -> Vec<i16> {
+        // Rother's eight neighbours weigh a picture's outline about twice as much as our four.
+        let weight = if volume.shape.contains(&1) { 2.0 } else { 1.0 } * f64::from(smoothness);
+        let leaning = |&colour: &[f32; 4]| {
+            let nats = self.object.log_likelihood(colour) - self.background.log_likelihood(colour);
+            ((nats * f64::from(LINK) / weight).round() as i16).clamp(-CERTAIN, CERTAIN)
+        };
+        volume.colours.par_iter().with_min_len(1024).map(leaning).collect()
+    }
+}
