@@ -26,7 +26,7 @@ BUILT := $(or $(CARGO_TARGET_DIR),target)/release
 BUILD := $(if $(filter file,$(origin BUILT)),build)
 PLACES = "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PLUGINDIR)" "$(DESTDIR)$(DATADIR)"
 
-.PHONY: program build demo install uninstall deb test lint format kernels
+.PHONY: program build demo install uninstall deb test lint format kernels peers
 
 program:
 	@tools/install-packages $(PACKAGES)
@@ -65,6 +65,12 @@ lint: $(TOOLS)/installed ## Formatting, lints, types, and PTX that matches its s
 	$(TOOLS)/bin/ruff format --check
 	$(TOOLS)/bin/ruff check
 	$(TOOLS)/bin/mypy --strict --cache-dir target/mypy --disable-error-code import-not-found tools src benches samples
+
+peers: build ## Time the CPU backend beside OpenCV, PyMaxflow and GStreamer's retinex
+	@tools/install-packages gstreamer1.0-opencv python3-venv
+	python3 -m venv target/peers
+	target/peers/bin/pip install --quiet --requirement benches/peers/requirements.txt
+	target/peers/bin/python benches/peers cpu
 
 format: $(TOOLS)/installed ## Rewrite all source in the house style
 	cargo fmt --all

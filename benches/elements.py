@@ -2,7 +2,8 @@
 """Times the GStreamer elements at 1080p, each beside its peer in the same run.
 
 stock   owlretinex in msr mode on the CPU, beside GStreamer's own multiscale retinex
-nvdec   `nvh264dec ! owlight ! fakesink` with all three stages, beside the decoder alone
+nvdec   `nvh264dec ! owlight ! fakesink` and `owlight run`, with all three stages, beside
+        the decoder alone
 """
 
 import argparse
@@ -14,14 +15,15 @@ from contextlib import chdir
 from pathlib import Path
 
 SCENE = "demo --size 1080p --no-overlay --set enhance.enabled=false --marker marker.png"
+LAUNCH = "gst-launch-1.0"
 
 
-def seconds(pipeline: str) -> float:
+def seconds(program: str, arguments: str) -> float:
     """The least of three runs."""
     times = []
     for _ in range(3):
         start = time.perf_counter()
-        subprocess.run(["gst-launch-1.0", "-q", *pipeline.split()], check=True)
+        subprocess.run([program, *arguments.split()], check=True, capture_output=True)
         times.append(time.perf_counter() - start)
     return min(times)
 
@@ -38,7 +40,7 @@ def stock(owlight: Path) -> None:
         # Starting costs the same however many frames follow.
         source = "filesrc location=frame.rgb ! rawvideoparse format=rgb width=1920 height=1080"
         few, many = (
-            seconds(f"{source} ! imagefreeze num-buffers={count} ! {element} ! fakesink")
+            seconds(LAUNCH, f"{source} ! imagefreeze num-buffers={count} ! {element} ! fakesink")
             for count in [1, 1 + frames]
         )
         return 1e3 * (many - few) / frames
@@ -55,18 +57,17 @@ def nvdec(owlight: Path) -> None:
     render(owlight, frames, "x264enc bitrate=8000 ! filesink location=short.h264")
     Path("long.h264").write_bytes(Path("short.h264").read_bytes() * (1 + loops))
     stages = "owlight enhance-enabled=true probe-enabled=true target=marker.png"
+    decode = "filesrc location={} ! h264parse ! nvh264dec"
     cases = {
-        "the decoder alone": "fakesink",
-        "alone, into GPU memory": "video/x-raw(memory:CUDAMemory) ! fakesink",
-        "with owlight": f"{stages} ! fakesink",
-        "with owlight slots=3": f"{stages} slots=3 ! fakesink",
+        "the decoder alone": (LAUNCH, f"{decode} ! fakesink"),
+        "alone, into GPU memory": (LAUNCH, f"{decode} ! video/x-raw(memory:CUDAMemory) ! fakesink"),
+        "with owlight": (LAUNCH, f"{decode} ! {stages} ! fakesink"),
+        "with owlight slots=3": (LAUNCH, f"{decode} ! {stages} slots=3 ! fakesink"),
+        "owlight run": (str(owlight), "run {} --enhance --probe --target marker.png -o null"),
     }
     rates = []
-    for name, rest in cases.items():
-        few, many = (
-            seconds(f"filesrc location={clip}.h264 ! h264parse ! nvh264dec ! {rest}")
-            for clip in ["short", "long"]
-        )
+    for name, (program, line) in cases.items():
+        few, many = (seconds(program, line.format(f"{clip}.h264")) for clip in ["short", "long"])
         rates.append(frames * loops / (many - few))
         print(f"{name:24}{rates[-1]:7.0f} frames a second, {rates[-1] / rates[0]:.0%}", flush=True)
 

@@ -1,4 +1,4 @@
-//! A refusal is better than the kernel's killing the process for want of memory.
+//! How much of the host's memory is in use, and how much is free.
 
 use std::fs::read_to_string;
 
@@ -7,6 +7,7 @@ use crate::{Error, Result};
 /// Less than this is not worth the asking.
 const TRIFLE: usize = 64 << 20;
 
+/// A refusal is better than being killed for want of memory.
 pub fn require(bytes: usize, purpose: &str) -> Result<()> {
     match (bytes > TRIFLE).then(available).flatten() {
         Some(available) if bytes > available => Err(Error::Media(format!(
@@ -20,13 +21,20 @@ pub fn require(bytes: usize, purpose: &str) -> Result<()> {
 
 /// The machine's free memory and swap, within a container's limit.
 fn available() -> Option<usize> {
-    let table = read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = |name: &str| -> Option<usize> {
-        table
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
-    };
-    let free = kibibytes("MemAvailable:")? + kibibytes("SwapFree:").unwrap_or(0);
+    let field = |name| bytes_in("/proc/meminfo", name);
+    let free = field("MemAvailable:")? + field("SwapFree:").unwrap_or(0);
     let limit = read_to_string("/sys/fs/cgroup/memory.max").ok();
-    Some((free * 1024).min(limit.and_then(|text| text.trim().parse().ok()).unwrap_or(usize::MAX)))
+    Some(free.min(limit.and_then(|text| text.trim().parse().ok()).unwrap_or(usize::MAX)))
+}
+
+/// What this process holds.
+pub fn resident() -> Option<usize> {
+    bytes_in("/proc/self/status", "VmRSS:")
+}
+
+fn bytes_in(table: &str, field: &str) -> Option<usize> {
+    let table = read_to_string(table).ok()?;
+    let kibibytes =
+        table.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    kibibytes?.parse::<usize>().ok().map(|count| count * 1024)
 }

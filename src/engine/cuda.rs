@@ -45,6 +45,8 @@ pub(super) struct CudaSlot {
     /// Whether this frame went through enhancement.
     is_enhanced: bool,
     pyramids: Vec<(DevicePyramid, Option<Key>)>,
+    /// The same on a stream of their own, and the event that they wait for, if both trackers run.
+    aside: Option<(Vec<DevicePyramid>, Event)>,
     painter: Option<overlay::Cuda>,
     meters: Option<[measure::Cuda; 2]>,
     pool: Option<Pool>,
@@ -84,6 +86,13 @@ pub(super) fn parts(
                 (enhancer.graph(gpu, &source, enhanced, 1)?, 0),
             ])
         });
+        let pyramid = |key| Ok((DevicePyramid::new(gpu, format, &stream)?, key));
+        let pyramids: Vec<_> = job.pyramid_keys(format).map(pyramid).collect::<Result<_>>()?;
+        let aside = || {
+            let stream = Stream::new(gpu)?;
+            let twins = pyramids.iter().map(|(pyramid, _)| pyramid.on(&stream));
+            Ok::<_, crate::Error>((twins.collect(), Event::new(gpu)?))
+        };
         Ok(CudaSlot {
             lane: Lane::Upload,
             graphs: graphs.transpose()?,
@@ -91,10 +100,8 @@ pub(super) fn parts(
             enhanced,
             is_enhanced: false,
             clock: clock.clone(),
-            pyramids: job
-                .pyramid_keys(format)
-                .map(|key| Ok((DevicePyramid::new(gpu, format, &stream)?, key)))
-                .collect::<Result<_>>()?,
+            aside: (settings.probe.enabled && job.matches()).then(aside).transpose()?,
+            pyramids,
             painter: atlas.map(|atlas| overlay::Cuda::new(gpu, atlas)).transpose()?,
             meters: if job.enhances() && settings.enhance.measure {
                 Some([meter()?, meter()?])
@@ -210,11 +217,23 @@ impl Slot for CudaSlot {
         }
     }
 
+    fn pyramids_aside(&self) -> Result<Pyramids<'_, Self::Pyramid>> {
+        let (twins, built) = self.aside.as_ref().expect("a job with both trackers has them");
+        self.stream().record(built)?;
+        twins[0].stream.wait_for(built)?;
+        Ok(Pyramids { luma: &twins[0], key: twins.get(1) })
+    }
+
+    fn await_pyramid(pyramid: &DevicePyramid) -> Result<()> {
+        pyramid.stream.finish()
+    }
+
     fn draw(&mut self, shapes: &[Shape], _: &[u8]) -> Result<()> {
-        let painter = self.painter.as_mut().expect("a job that draws has painters");
-        let picture = self.enhanced.as_ref().filter(|_| self.is_enhanced).unwrap_or(&self.source);
+        let mut painter = self.painter.take().expect("a job that draws has painters");
         // SAFETY: the painter holds the ring's atlas, and is next used after `collect`.
-        unsafe { painter.queue(&self.streams[Lane::Compute as usize], picture, shapes) }
+        let queued = unsafe { painter.queue(self.stream(), self.picture(), shapes) };
+        self.painter = Some(painter);
+        queued
     }
 
     fn unload(&mut self) -> Result<()> {
@@ -223,15 +242,12 @@ impl Slot for CudaSlot {
             unsafe { self.picture().copy_to(self.stream(), canvas) }?;
             return self.mark(None);
         }
-        let Some(lease) = self.pool.as_ref().map(Pool::lease) else { return Ok(()) };
+        let Some(mut lease) = self.pool.as_ref().map(Pool::lease) else { return Ok(()) };
         self.change_lane(Lane::Download)?;
         self.mark(None)?;
-        let (picture, output) = (
-            self.enhanced.as_ref().filter(|_| self.is_enhanced).unwrap_or(&self.source),
-            self.output.insert(lease),
-        );
         // SAFETY: the buffer stays in `output` until `collect` or `drop` has waited for the copy.
-        unsafe { picture.bytes.download(&self.streams[Lane::Download as usize], output.as_mut()) }?;
+        unsafe { self.picture().bytes.download(self.stream(), lease.as_mut()) }?;
+        self.output = Some(lease);
         self.mark(Some(Stage::Download))
     }
 

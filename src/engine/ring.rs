@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 use super::slot::{Parts, Slot};
 use super::tail::{Errand, Found, Tail};
-use super::{Finished, Job, Order, StageTimes, cpu, cuda};
+use super::{Finished, Job, Order, Stage, StageTimes, cpu, cuda};
 use crate::backend::Processor;
 use crate::overlay::Designer;
 use crate::planar::Matcher;
@@ -165,8 +165,11 @@ impl<S: Slot> AnyRing for Ring<S> {
         let Some(Queued { mut slot, number, found }) = self.queued.pop_front() else {
             return Ok(None);
         };
-        let (Found { probes, targets, keypoints, accumulator }, outcome) =
+        let (Found { probes, targets, keypoints, accumulator, probing }, mut outcome) =
             (found?, slot.collect()?);
+        if let Some(span) = probing {
+            outcome.times.set(Stage::Probe, Some(span.start), span.end - span.start);
+        }
         self.free.push(slot);
         self.in_flight -= 1;
         if let Some(panel) = &self.panel {

@@ -9,7 +9,7 @@ use crate::{EnhanceParams, Format, Frame, Result, planar, probe};
 /// A step may only queue its work. Steps of one slot run in order, and `collect` waits for all.
 pub(super) trait Slot: Send + Sized + 'static {
     type Enhancer: Send;
-    type Pyramid;
+    type Pyramid: Sync;
     type ProbeKernels: probe::Kernels<Pyramid = Self::Pyramid> + 'static;
     type MatchKernels: planar::Kernels<Pyramid = Self::Pyramid> + 'static;
 
@@ -25,6 +25,17 @@ pub(super) trait Slot: Send + Sized + 'static {
 
     fn build_pyramids(&mut self) -> Result<()>;
     fn pyramids(&self) -> Pyramids<'_, Self::Pyramid>;
+
+    /// The same, for a second tracker that works on another thread meanwhile. It must be done before
+    /// the slot's next step.
+    fn pyramids_aside(&self) -> Result<Pyramids<'_, Self::Pyramid>> {
+        Ok(self.pyramids())
+    }
+
+    /// Waits until a pyramid is built.
+    fn await_pyramid(_: &Self::Pyramid) -> Result<()> {
+        Ok(())
+    }
 
     fn draw(&mut self, shapes: &[Shape], atlas: &[u8]) -> Result<()>;
 

@@ -1,12 +1,14 @@
 //! The later stages of a frame, in which the host must wait for the device and decide.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::slot::Slot;
 use super::{Findings, Stage, StageTimes};
 use crate::overlay::Designer;
 use crate::planar::Matcher;
-use crate::probe::Tracker;
+use crate::probe::{Pyramids, Tracker};
 use crate::{Feature, Frame, Probe, Result, Settings, Sighting};
 
 #[derive(Default)]
@@ -15,6 +17,8 @@ pub(super) struct Found {
     pub targets: Vec<Sighting>,
     pub keypoints: Vec<Feature>,
     pub accumulator: Option<Frame>,
+    /// When the probe ran, if that was beside the slot's own steps.
+    pub probing: Option<Range<Instant>>,
 }
 
 /// What a frame brings beside its slot.
@@ -41,25 +45,13 @@ impl<S: Slot> Tail<S> {
             self.tracker.iter_mut().for_each(|tracker| tracker.retune(&settings.probe));
             self.matcher.iter_mut().for_each(|matcher| matcher.retune(&settings.matching));
         }
-        let mut found = Found::default();
         if self.tracker.is_some() || self.matcher.is_some() || self.designer.is_some() {
             slot.mark(None)?;
         }
-        if self.tracker.is_some() || self.matcher.is_some() {
-            slot.build_pyramids()?;
-        }
-        if let Some(tracker) = &mut self.tracker {
-            found.probes = tracker.advance(&slot.pyramids(), number)?;
-            found.accumulator = tracker.accumulator()?;
-            slot.mark(Some(Stage::Probe))?;
-        }
-        if let Some(matcher) = &mut self.matcher {
-            (found.targets, found.keypoints) = matcher.advance(slot.pyramids().luma, number)?;
-            slot.mark(Some(Stage::Match))?;
-        }
+        let mut found = self.track(slot, number)?;
         if let Some(designer) = &mut self.designer {
             let given = drawing.map(|(Findings { probes, targets, keypoints, .. }, times)| {
-                found = Found { probes, targets, keypoints, accumulator: None };
+                found = Found { probes, targets, keypoints, ..Found::default() };
                 times
             });
             let recent = self.panel.as_ref().map(|panel| {
@@ -81,6 +73,42 @@ impl<S: Slot> Tail<S> {
             slot.mark(Some(Stage::Overlay))?;
         }
         slot.unload()?;
+        Ok(found)
+    }
+
+    /// Neither tracker needs the other, so the probe runs on another thread and stream.
+    fn track(&mut self, slot: &mut S, number: u64) -> Result<Found> {
+        let mut found = Found::default();
+        if self.tracker.is_some() || self.matcher.is_some() {
+            slot.build_pyramids()?;
+        }
+        let probe = |tracker: &mut Tracker<_>, pyramids: &Pyramids<S::Pyramid>| {
+            Ok((tracker.advance(pyramids, number)?, tracker.accumulator()?))
+        };
+        match (&mut self.tracker, &mut self.matcher) {
+            (None, None) => return Ok(found),
+            (Some(tracker), None) => {
+                (found.probes, found.accumulator) = probe(tracker, &slot.pyramids())?
+            }
+            (None, Some(matcher)) => {
+                (found.targets, found.keypoints) = matcher.advance(slot.pyramids().luma, number)?
+            }
+            (Some(tracker), Some(matcher)) => {
+                let (aside, mut probed) = (slot.pyramids_aside()?, Ok(Default::default()));
+                (found.targets, found.keypoints) = rayon::in_place_scope(|scope| {
+                    scope.spawn(|_| {
+                        probed = S::await_pyramid(aside.luma).and_then(|()| {
+                            let start = Instant::now();
+                            probe(tracker, &aside)
+                                .inspect(|_| found.probing = Some(start..Instant::now()))
+                        })
+                    });
+                    matcher.advance(slot.pyramids().luma, number)
+                })?;
+                (found.probes, found.accumulator) = probed?;
+            }
+        }
+        slot.mark(Some(if self.matcher.is_some() { Stage::Match } else { Stage::Probe }))?;
         Ok(found)
     }
 }

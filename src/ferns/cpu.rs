@@ -53,7 +53,9 @@ vectorised! {
             }
         }
         let sharpness = shape.sharpness();
-        column.iter_mut().zip(counts).for_each(|(entry, count)| *entry = likelihood(*count, sharpness));
+        for (entry, count) in column.iter_mut().zip(counts) {
+            *entry = likelihood(*count, sharpness);
+        }
     }
 
     fn judge(pattern: &Pattern, ferns: &Ferns, pyramid: &Pyramid, keypoint: &Keypoint, sums: &mut [u16]) -> Verdict {
@@ -68,7 +70,9 @@ vectorised! {
             let mut own = [0; BATCH];
             for &row in &rows[..shape.ferns as usize] {
                 let entries = &ferns.table[row as usize + at * BATCH..][..BATCH];
-                (0..BATCH).for_each(|class| own[class] += u16::from(entries[class]));
+                for class in 0..BATCH {
+                    own[class] += u16::from(entries[class]);
+                }
             }
             *sums = own;
         }

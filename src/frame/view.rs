@@ -51,6 +51,7 @@ impl<'a> View<'a> {
     }
 }
 
+#[inline(always)]
 fn read_pixel(
     packing: &Packing,
     coding: &Coding,
@@ -98,6 +99,7 @@ impl<'a> Band<'a> {
     }
 
     /// Row `y` of a plane, counted from the top of the frame.
+    #[inline(always)]
     pub fn row(&mut self, plane: usize, y: usize) -> &mut [u8] {
         let shift = if plane == 0 { 0 } else { self.format.packing().sub_y };
         let start = (y - (self.rows.start >> shift)) * self.strides[plane];

@@ -49,16 +49,17 @@ pub struct Aligner<'a, F> {
     pub measure: F,
 }
 
-impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
+impl<'a, F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'a, F> {
     pub fn align(&mut self, guess: &Homography) -> Result<Option<Alignment>> {
         let Some((mut level, mut best)) = self.capture(guess)? else { return Ok(None) };
-        let finest = self.layout(&best.homography).map_or(level, |layout| layout.finest());
+        let mut layout = self.layout(&best.homography);
+        let finest = layout.as_ref().map_or(level, Layout::finest);
         let (mut next, mut floor, mut confirmed) =
             (level.saturating_sub(2), finest.min(level), false);
         loop {
             next = next.max(floor);
-            let finer =
-                self.settle(&best.homography, next)?.filter(|finer| finer.share >= LEAST_SHARE);
+            let layout = layout.take().or_else(|| self.layout(&best.homography));
+            let finer = self.settle(layout, next)?.filter(|finer| finer.share >= LEAST_SHARE);
             confirmed |= finer.is_some();
             match finer.filter(|finer| finer.share >= 0.5 * best.share) {
                 Some(finer) => (level, best, next) = (next, finer, next.saturating_sub(2)),
@@ -71,7 +72,7 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
         }
     }
 
-    fn layout(&self, homography: &Homography) -> Option<Layout<'_>> {
+    fn layout(&self, homography: &Homography) -> Option<Layout<'a>> {
         Layout::new(self.format, self.lens, self.target, homography)
     }
 
@@ -80,10 +81,9 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
     fn capture(&mut self, guess: &Homography) -> Result<Option<(usize, Alignment)>> {
         let (mut homography, mut found) = (*guess, None);
         for _ in 0..6 {
-            let Some(level) = self.layout(&homography).map(|layout| layout.coarsest()) else {
-                return Ok(None);
-            };
-            let Some(pass) = self.pass(&homography, level, LONGEST_REACH, COARSE_PATCHES)? else {
+            let layout = self.layout(&homography);
+            let level = layout.as_ref().map_or(0, Layout::coarsest);
+            let Some(pass) = self.pass(layout, level, LONGEST_REACH, COARSE_PATCHES)? else {
                 return Ok(None);
             };
             let settled = pass.moved < 1.0 || pass.bent < 1.5 && pass.share > 0.6;
@@ -96,24 +96,24 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
         Ok(found.filter(|(_, pass)| pass.share >= LEAST_SHARE))
     }
 
-    fn settle(&mut self, guess: &Homography, level: usize) -> Result<Option<Alignment>> {
-        let mut found = self.pass(guess, level, FINE_REACH, MOST_PATCHES)?;
+    fn settle(&mut self, layout: Option<Layout>, level: usize) -> Result<Option<Alignment>> {
+        let mut found = self.pass(layout, level, FINE_REACH, MOST_PATCHES)?;
         for _ in 0..2 {
             let Some(last) = found.as_ref().filter(|pass| pass.moved > 1.0) else { break };
-            found = self.pass(&last.homography.clone(), level, FINE_REACH, MOST_PATCHES)?;
+            found = self.pass(self.layout(&last.homography), level, FINE_REACH, MOST_PATCHES)?;
         }
         Ok(found)
     }
 
     fn pass(
         &mut self,
-        guess: &Homography,
+        layout: Option<Layout>,
         level: usize,
         reach: u32,
         most: usize,
     ) -> Result<Option<Alignment>> {
-        let sites =
-            self.layout(guess).map(|layout| layout.sites(level, reach, most)).unwrap_or_default();
+        let Some(layout) = layout else { return Ok(None) };
+        let (guess, sites) = (&layout.forward, layout.sites(level, reach, most));
         if sites.len() < FEWEST_PATCHES {
             return Ok(None);
         }
@@ -139,9 +139,11 @@ impl<F: FnMut(&[Patch]) -> Result<Vec<Shift>>> Aligner<'_, F> {
             (homography::apply(&homography, site.source) - homography::apply(guess, site.source))
                 / scale
         };
-        let common = sites.iter().map(change).sum::<Point>() / sites.len() as f64;
-        let furthest =
-            |from: Point| sites.iter().map(|site| (change(site) - from).norm()).fold(0.0, f64::max);
+        let changes: Vec<_> = sites.iter().map(change).collect();
+        let common = changes.iter().sum::<Point>() / sites.len() as f64;
+        let furthest = |from: Point| {
+            changes.iter().map(|change| (change - from).norm_squared()).fold(0.0, f64::max).sqrt()
+        };
         Ok(Some(Alignment {
             homography,
             inliers: agreeing.iter().map(|reading| reading.seen).collect(),
@@ -182,7 +184,7 @@ impl Reading {
             },
             spread,
             tolerance: 16.0 / (1.0 + 2.0 * site.outwardness.powi(4)),
-            metric: own / (own.trace() / 2.0 + ((xx - yy) / 2.0).hypot(xy)),
+            metric: own / (own.trace() / 2.0 + Point::new((xx - yy) / 2.0, xy).norm()),
             likeness: shift.likeness,
         }
     }

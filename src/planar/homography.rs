@@ -5,12 +5,14 @@ use nalgebra::{Matrix2, Matrix3, SMatrix, SVector, Vector2};
 pub type Homography = Matrix3<f64>;
 pub type Point = Vector2<f64>;
 
+#[inline]
 pub fn apply(homography: &Homography, point: Point) -> Point {
     let mapped = homography * point.push(1.0);
     mapped.xy() / mapped.z
 }
 
 /// The linear map that the homography is near a point.
+#[inline]
 pub fn jacobian(homography: &Homography, point: Point) -> Matrix2<f64> {
     let mapped = homography * point.push(1.0);
     let tilt = (mapped.xy() / mapped.z) * homography.fixed_view::<1, 2>(2, 0);

@@ -27,7 +27,7 @@ pub struct Layout<'a> {
     format: &'a Format,
     lens: &'a Lens,
     target: &'a Pyramid,
-    forward: Homography,
+    pub forward: Homography,
     back: Homography,
     /// The box around the visible part, and that part's area, in frame pixels.
     low: Point,
@@ -82,8 +82,8 @@ impl<'a> Layout<'a> {
                     .map(|(_, steps)| steps.determinant().sqrt()),
             );
         }
-        densities.sort_unstable_by(f64::total_cmp);
-        layout.density = *densities.get(densities.len() / 2)?;
+        let middle = densities.len().checked_sub(1)?.div_ceil(2);
+        layout.density = *densities.select_nth_unstable_by(middle, f64::total_cmp).1;
         layout.area = size.x * size.y * densities.len() as f64 / (SURVEY * SURVEY) as f64;
         (size.min() > 0.0).then_some(layout)
     }

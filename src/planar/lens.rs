@@ -55,6 +55,7 @@ impl Lens {
     }
 
     /// The ideal pixel of a place in the frame, and how it changes with that place.
+    #[inline]
     pub fn undistort(&self, seen: Point) -> (Point, Matrix2<f64>) {
         let (mut ideal, mut slope) = (seen, Matrix2::identity());
         for _ in 0..if self.distortion.is_some() { 5 } else { 0 } {

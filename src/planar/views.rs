@@ -98,7 +98,9 @@ vectorised! {
                 let from = start + step * first as f32 + along * ((tap as f32 + 0.5) / taps as f32 - 0.5);
                 add_samples(level, &mut sums, |at| [from.x + step.x * at as i32 as f32, from.y + step.y * at as i32 as f32]);
             }
-            run.iter_mut().zip(sums).for_each(|(pixel, sum)| *pixel = quantise(sum / taps as f32, 255.0) as u8);
+            for (pixel, sum) in run.iter_mut().zip(sums) {
+                *pixel = quantise(sum / taps as f32, 255.0) as u8;
+            }
         }
     }
 }

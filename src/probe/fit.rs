@@ -230,7 +230,9 @@ pub(super) fn weighted_sums<const N: usize>(
     let (mut normal, mut known) = (SMatrix::zeros(), SVector::zeros());
     for row in 0..N {
         let mut weighted = basis[row];
-        weighted.iter_mut().zip(weights).for_each(|(term, weight)| *term *= weight);
+        for (term, weight) in weighted.iter_mut().zip(weights) {
+            *term *= weight;
+        }
         for column in 0..=row {
             normal[(row, column)] = dot(&weighted, &basis[column]);
         }

@@ -53,7 +53,9 @@ vectorised! {
     }
 
     fn to_bytes(luma: &[f32], out: &mut [u8]) {
-        out.iter_mut().zip(luma).for_each(|(out, luma)| *out = quantise(luma * 255.0, 255.0) as u8);
+        for (out, luma) in out.iter_mut().zip(luma) {
+            *out = quantise(luma * 255.0, 255.0) as u8;
+        }
     }
 
     fn halve(upper: &[u8], lower: &[u8], out: &mut [u8]) {

@@ -50,8 +50,7 @@ impl UploadedPyramid {
 pub(crate) struct DevicePyramid {
     pub stream: Stream,
     pub levels: [Level; LEVELS],
-    #[cfg_attr(not(test), expect(dead_code, reason = "it owns what `levels` points to"))]
-    pub pixels: DeviceBuffer<u8>,
+    pub pixels: Arc<DeviceBuffer<u8>>,
     kernel: Kernel,
 }
 
@@ -62,7 +61,18 @@ impl DevicePyramid {
             DeviceBuffer::new(gpu, sizes.iter().map(|(width, height)| width * height).sum())?;
         let levels = Level::all_in(&pixels, sizes);
         let [kernel] = gpu.kernels(ptx!("pyramid"), [c"build_pyramid"])?;
-        Ok(Self { stream: stream.clone(), levels, pixels, kernel })
+        Ok(Self { stream: stream.clone(), levels, pixels: pixels.into(), kernel })
+    }
+
+    /// The same pixels, to be read on another stream.
+    pub fn on(&self, stream: &Stream) -> Self {
+        let Self { levels, pixels, kernel, .. } = self;
+        Self {
+            stream: stream.clone(),
+            levels: *levels,
+            pixels: pixels.clone(),
+            kernel: kernel.clone(),
+        }
     }
 
     pub fn build(&self, frame: &DeviceFrame, key: Option<Key>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Ray, Vector, noise};
-use crate::math::smoothstep;
+use crate::math::{max, min, smoothstep};
 
 const SODIUM: Vector = Vector::new(1.0, 0.66, 0.34);
 const COOL: Vector = Vector::new(0.75, 0.88, 1.0);
@@ -33,12 +33,17 @@ pub struct Block {
 
 impl Block {
     /// The distance to where a ray enters, and the normal there.
+    #[inline]
     pub fn hit(&self, ray: Ray) -> Option<(f32, Vector)> {
         let [a, b] =
             [self.low, self.high].map(|corner| (corner - ray.origin).component_div(&ray.direction));
-        let ((axis, entry), exit) = (a.inf(&b).argmax(), a.sup(&b).min());
-        (entry > 0.0 && entry < exit)
-            .then(|| (entry, Vector::ith(axis, -ray.direction[axis].signum())))
+        let near = Vector::new(min(a.x, b.x), min(a.y, b.y), min(a.z, b.z));
+        let exit = min(min(max(a.x, b.x), max(a.y, b.y)), max(a.z, b.z));
+        let entry = max(max(near.x, near.y), near.z);
+        (entry > 0.0 && entry < exit).then(|| {
+            let axis = near.imax();
+            (entry, Vector::ith(axis, -ray.direction[axis].signum()))
+        })
     }
 }
 

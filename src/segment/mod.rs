@@ -7,6 +7,7 @@ mod follower;
 mod mixture;
 mod palette;
 mod params;
+mod phantom;
 pub(crate) mod preview;
 mod region;
 mod strokes;
@@ -19,6 +20,7 @@ pub use bounds::Selection;
 pub use follower::Follower;
 pub(crate) use palette::Coded;
 pub use params::SegmentParams;
+pub(crate) use phantom::phantom_load;
 use rayon::prelude::*;
 pub(crate) use strokes::{Mark, marks_of};
 

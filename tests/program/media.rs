@@ -166,10 +166,10 @@ fn the_demo_finds_its_ball_and_marker_and_draws_them() {
 
 #[test]
 fn bench_times_frames_in_which_things_are_found() {
-    let rows = succeed(
-        &mut Workshop::new()
-            .command("bench all --size 360p --seconds 0 --json --set engine.slots=2"),
-    );
+    let rows =
+        succeed(&mut Workshop::new().command(
+            "bench all --mode tracking --size 360p --seconds 0 --json --set engine.slots=2",
+        ));
     let row: serde_json::Value = serde_json::from_slice(&rows.stdout).unwrap();
     assert_eq!((&row["case"], &row["found"]), (&json!("all"), &json!(1.0)));
     assert!(

@@ -1,5 +1,6 @@
 # Builds the stand-in for NVIDIA's driver as $(OUT)/libcuda.so. The tests run this themselves.
-OUT ?= ../../target/standin
+ARCH ?= $(shell uname -m)
+OUT ?= ../../target/standin/$(ARCH)
 KERNELS := ../../kernels
 
 # Fortified longjmp refuses to change stacks, and fused multiply-add would round differently.

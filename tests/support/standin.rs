@@ -13,12 +13,14 @@ pub fn folder() -> &'static Path {
 
 fn build() -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folder = root.join("target/standin");
+    let folder = root.join("target/standin").join(std::env::consts::ARCH);
     std::fs::create_dir_all(&folder).unwrap();
     // Test programs may run side by side.
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
-    let made = Command::new("make").arg("-sj2").current_dir(root.join("tests/standin")).output();
+    let mut make = Command::new("make");
+    make.args(["-sj2", &format!("ARCH={}", std::env::consts::ARCH)]);
+    let made = make.current_dir(root.join("tests/standin")).output();
     let made = made.expect("the stand-in driver needs make and a C++ compiler");
     assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     folder

@@ -59,7 +59,8 @@ impl Simd {
 }
 
 /// Defines functions that are compiled once for each SIMD level and take the level as their first
-/// argument. Whatever they call in their loops must be `#[inline(always)]`.
+/// argument. Whatever they call in their loops must be `#[inline(always)]`. So those are `for` loops:
+/// the compiler may leave `for_each` or `fold` out of line, and then without SIMD.
 macro_rules! vectorised {
     ($(
         $(#[$meta:meta])*

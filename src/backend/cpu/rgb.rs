@@ -84,7 +84,9 @@ fn pixel_of([red, green, blue]: [u32; 3], coding: &Coding, word: [u8; 4]) -> Yuv
 
 vectorised! {
     fn read_luma(shifts: [u32; 3], coding: Coding, words: &[[u8; 4]], y: &mut [f32]) {
-        y.iter_mut().zip(words).for_each(|(y, &word)| *y = pixel_of(shifts, &coding, word).y);
+        for (y, &word) in y.iter_mut().zip(words) {
+            *y = pixel_of(shifts, &coding, word).y;
+        }
     }
 
     fn read(shifts: [u32; 3], coding: Coding, words: &[[u8; 4]], y: &mut [f32], u: &mut [f32], v: &mut [f32]) {

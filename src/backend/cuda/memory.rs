@@ -9,7 +9,22 @@ use bytemuck::Pod;
 use cudarc::driver::result;
 
 use super::{Gpu, Stream};
-use crate::Result;
+use crate::{Result, locked};
+
+/// What has been asked of one GPU's driver.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ledger {
+    /// Of device memory, now.
+    pub bytes: usize,
+    /// Of device or pinned memory, so far.
+    pub allocations: usize,
+}
+
+impl Ledger {
+    fn enter(&mut self, bytes: usize) {
+        *self = Self { bytes: self.bytes + bytes, allocations: self.allocations + 1 };
+    }
+}
 
 pub(crate) struct DeviceBuffer<T> {
     pub(super) address: u64,
@@ -24,6 +39,7 @@ impl<T: Pod> DeviceBuffer<T> {
         gpu.bind()?;
         // SAFETY: the memory is cleared below, before anything can read it.
         let address = unsafe { result::malloc_sync((length * size_of::<T>()).max(1)) }?;
+        locked(&gpu.ledger).enter(length * size_of::<T>());
         let buffer = Self { address, length, gpu: gpu.clone(), element: PhantomData };
         buffer.clear(&gpu.chores)?;
         gpu.chores.finish()?;
@@ -91,6 +107,7 @@ impl<T> Drop for DeviceBuffer<T> {
         let _ = self.gpu.bind();
         // SAFETY: the allocation is ours, and the driver waits for work that still uses it.
         let _ = unsafe { result::free_sync(self.address) };
+        locked(&self.gpu.ledger).bytes -= self.length * size_of::<T>();
     }
 }
 
@@ -114,6 +131,7 @@ impl<T: Pod> Pinned<T> {
             start.write_bytes(0, length);
             NonNull::new_unchecked(start)
         };
+        locked(&gpu.ledger).enter(0);
         Ok(Self { values: NonNull::slice_from_raw_parts(start, length), gpu: gpu.clone() })
     }
 }

@@ -13,7 +13,7 @@ pub(crate) use clock::Clock;
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 pub(crate) use graph::{Graph, GraphBuilder};
-pub(crate) use memory::{DeviceBuffer, Mirrored, Pinned};
+pub(crate) use memory::{DeviceBuffer, Ledger, Mirrored, Pinned};
 pub(crate) use picture::{DeviceFrame, to_host};
 pub(crate) use stream::{Event, Launch, Stream};
 
@@ -64,6 +64,7 @@ struct Module(sys::CUmodule);
 unsafe impl Send for Module {}
 
 /// A loaded kernel, which keeps its device open.
+#[derive(Clone)]
 pub(crate) struct Kernel {
     function: sys::CUfunction,
     _gpu: Arc<Gpu>,
@@ -71,11 +72,14 @@ pub(crate) struct Kernel {
 
 // SAFETY: a function handle is immutable, and valid on any thread in which its context is current.
 unsafe impl Send for Kernel {}
+// SAFETY: as above.
+unsafe impl Sync for Kernel {}
 
 pub(crate) struct Gpu {
     context: Arc<CudaContext>,
     name: String,
     modules: Mutex<Vec<(&'static str, Module)>>,
+    ledger: Mutex<Ledger>,
     /// For filling new buffers. Making a stream takes longer than making a buffer.
     chores: Stream,
     /// Keeps a borrowed context alive. It is last, so that it is dropped last.
@@ -130,7 +134,14 @@ impl Gpu {
             )));
         }
         let chores = Stream::in_context(&context)?;
-        Ok(Arc::new(Self { context, name, chores, modules: Mutex::default(), _owner: owner }))
+        Ok(Arc::new(Self {
+            context,
+            name,
+            chores,
+            modules: Mutex::default(),
+            ledger: Mutex::default(),
+            _owner: owner,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -139,6 +150,10 @@ impl Gpu {
 
     pub fn number(&self) -> usize {
         self.context.ordinal()
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        *crate::locked(&self.ledger)
     }
 
     pub fn raw_context(&self) -> sys::CUcontext {

@@ -8,7 +8,7 @@ use super::light::{self, Histogram};
 use super::mapping::Mapping;
 use super::slicing::{Run, runs};
 use super::survey::{Tile, cell_mean};
-use crate::backend::cpu::{self, Row, Simd, vectorised};
+use crate::backend::cpu::{self, BAND_HEIGHT, Row, Simd, vectorised};
 use crate::enhance::motion::{self, CELL, Snapshot, Vector};
 use crate::enhance::{CpuEnhancer, EnhanceParams, Mask, denoise, fixed};
 use crate::frame::{Coding, Format, Plane, View, Yuv};
@@ -19,6 +19,8 @@ pub struct Cpu {
     masked: Plane<u8>,
     runs: Vec<Run>,
     cells: [Plane<f32>; 3],
+    /// Each row of cells' share in the tiles.
+    strips: Plane<Tile>,
     tiles: Plane<Tile>,
     histograms: Plane<Histogram>,
     meter: Meter,
@@ -37,6 +39,7 @@ impl Cpu {
             masked: mask.cells(format, CELL),
             runs: runs(&plan, format.width),
             cells: [0; 3].map(|_| plan.cell_plane()),
+            strips: Plane::new(plan.tiles[0] as usize, plan.cells[1] as usize),
             tiles: plan.tile_plane(),
             histograms: plan.tile_plane(),
             meter: Meter::new(&plan),
@@ -46,50 +49,43 @@ impl Cpu {
         }
     }
 
-    /// Fills the cells, the tiles and this frame's snapshot; a task takes one row of tiles.
+    /// Fills the cells, the tiles and this frame's snapshot. Tasks take rows of cells, since there are
+    /// too few rows of tiles to share among many cores.
     fn survey(&mut self, input: &View) {
         let (simd, plan, masked) = (self.simd, &self.plan, &self.masked);
-        let Format { width, height, .. } = *input.format;
-        let (side, columns) = (plan.tile_cells as usize, masked.width);
-        let [luma, u, v] =
-            self.cells.each_mut().map(|plane| plane.data.par_chunks_mut(side * columns));
+        let (Format { width, height, .. }, columns) = (*input.format, masked.width);
+        let [luma, u, v] = self.cells.each_mut().map(|plane| plane.data.par_chunks_mut(columns));
         let Snapshot { pixels, cells } = &mut self.snapshots[0];
-        let codes = (
-            pixels.data.par_chunks_mut(side * CELL * width),
-            cells.data.par_chunks_mut(side * columns),
-        );
-        let bands =
-            (self.tiles.data.par_chunks_mut(self.tiles.width), (luma, u, v), codes).into_par_iter();
+        let codes = (pixels.data.par_chunks_mut(CELL * width), cells.data.par_chunks_mut(columns));
+        let lines = (self.strips.data.par_chunks_mut(self.tiles.width), (luma, u, v), codes)
+            .into_par_iter();
         let scratch = || ([0; CELL].map(|_| Row::new(width)), vec![Tile::default(); columns]);
-        bands.enumerate().for_each_init(
+        lines.enumerate().with_min_len(BAND_HEIGHT / CELL).for_each_init(
             scratch,
-            |(rows, stats), (band, (tiles, (luma, u, v), (pixels, cells)))| {
-                tiles.fill(Tile::default());
-                for (line, pixels) in pixels.chunks_mut(CELL * width).enumerate() {
-                    let (cell_y, span) = (band * side + line, line * columns..(line + 1) * columns);
-                    for (offset, row) in rows.iter_mut().enumerate() {
-                        let load = if offset % 2 == 0 { cpu::load_row } else { cpu::load_luma };
-                        load(simd, input, (cell_y * CELL + offset).min(height - 1), row);
-                    }
-                    pixels
-                        .chunks_mut(width)
-                        .zip(&*rows)
-                        .for_each(|(codes, row)| to_codes(simd, &row.y, codes));
-                    let luma = &mut luma[span.clone()];
-                    survey_cells(
-                        simd,
-                        input.coding,
-                        rows,
-                        luma,
-                        &mut u[span.clone()],
-                        &mut v[span.clone()],
-                        stats,
-                    );
-                    to_codes(simd, luma, &mut cells[span]);
-                    merge_cells(simd, plan, stats, luma, masked.row(cell_y), tiles);
+            |(rows, stats), (cell_y, (strips, (luma, u, v), (pixels, cells)))| {
+                for (offset, row) in rows.iter_mut().enumerate() {
+                    let load = if offset % 2 == 0 { cpu::load_row } else { cpu::load_luma };
+                    load(simd, input, (cell_y * CELL + offset).min(height - 1), row);
                 }
+                pixels
+                    .chunks_mut(width)
+                    .zip(&*rows)
+                    .for_each(|(codes, row)| to_codes(simd, &row.y, codes));
+                survey_cells(simd, input.coding, rows, luma, u, v, stats);
+                to_codes(simd, luma, cells);
+                strips.fill(Tile::default());
+                merge_cells(simd, plan, stats, luma, masked.row(cell_y), strips);
             },
         );
+        let (across, side) = (self.tiles.width, plan.tile_cells as usize);
+        for (tiles, strips) in
+            self.tiles.data.chunks_mut(across).zip(self.strips.data.chunks(side * across))
+        {
+            tiles.fill(Tile::default());
+            for strips in strips.chunks(across) {
+                tiles.iter_mut().zip(strips).for_each(|(tile, strip)| *tile = tile.merged(*strip));
+            }
+        }
     }
 
     fn light(&mut self) -> Plane<f32> {
@@ -151,7 +147,9 @@ impl CpuEnhancer for Cpu {
 
 vectorised! {
     fn to_codes(luma: &[f32], codes: &mut [u16]) {
-        codes.iter_mut().zip(luma).for_each(|(code, &luma)| *code = fixed(luma) as u16);
+        for (code, &luma) in codes.iter_mut().zip(luma) {
+            *code = fixed(luma) as u16;
+        }
     }
 
     fn survey_cells(coding: Coding, rows: &[Row; CELL], luma: &mut [f32], u: &mut [f32], v: &mut [f32], stats: &mut [Tile]) {

@@ -92,7 +92,9 @@ vectorised! {
     }
 
     fn stretches(exposure: Exposure, veil: &[f32], out: &mut [f32]) {
-        out.iter_mut().zip(veil).for_each(|(out, &veil)| *out = exposure.stretch(veil));
+        for (out, &veil) in out.iter_mut().zip(veil) {
+            *out = exposure.stretch(veil);
+        }
     }
 
     fn depths(luma: &[f32], veil: &[f32], stretch: &[f32], out: &mut [f32]) {
@@ -103,8 +105,12 @@ vectorised! {
 
     /// Replaces illumination by gain.
     fn gains(plan: Plan, exposure: Exposure, row: &mut [f32]) {
-        row.iter_mut().for_each(|light| *light = tone::stops(&exposure, *light));
-        row.iter_mut().for_each(|stops| *stops = tone::gain(&plan, &exposure, *stops));
+        for light in row.iter_mut() {
+            *light = tone::stops(&exposure, *light);
+        }
+        for stops in row.iter_mut() {
+            *stops = tone::gain(&plan, &exposure, *stops);
+        }
     }
 
     fn unveil(

@@ -176,7 +176,9 @@ impl Channel {
 
 #[inline(always)]
 fn accumulate(values: &[f32], weight: f32, sums: &mut [f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += weight * value;
+    }
 }
 
 /// Repeats `$work` for each signal, which is then a constant inside its loops.
@@ -209,7 +211,10 @@ vectorised! {
         if signal == Signal::Luma {
             // Compared as integers, the store is unconditional; masked ones are slow on AMD processors.
             let bits: &mut [i32] = bytemuck::cast_slice_mut(&mut row.y);
-            return bits.iter_mut().for_each(|bits| *bits = (*bits).max(0));
+            for bits in bits.iter_mut() {
+                *bits = (*bits).max(0);
+            }
+            return;
         }
         for_signal!(signal => row.update(#[inline(always)] |_, pixel| {
             let [first, second, third] = signal.read(&coding, pixel);
@@ -234,7 +239,9 @@ vectorised! {
         for (at, &tap) in taps.iter().enumerate() {
             accumulate(&padded[at..], tap, out);
         }
-        out.iter_mut().zip(norms).for_each(|(sum, norm)| *sum *= norm);
+        for (sum, norm) in out.iter_mut().zip(norms) {
+            *sum *= norm;
+        }
     }
 
     fn log_of_blur_down(across: &Plane<f32>, y: usize, taps: &[f32], norm: f32, floor: f32, out: &mut [f32]) {
@@ -245,7 +252,9 @@ vectorised! {
                 accumulate(across.row(row), tap, out);
             }
         }
-        out.iter_mut().for_each(|sum| *sum = log2(*sum * norm + floor));
+        for sum in out.iter_mut() {
+            *sum = log2(*sum * norm + floor);
+        }
     }
 
     fn row_moments(plan: &Plan, y: usize, sums: [&[f32]; 3], surrounds: [&[f32]; 3]) -> Moments {

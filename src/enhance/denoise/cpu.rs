@@ -121,7 +121,9 @@ vectorised! {
             let (left, column) = ((tile * span) as isize + dx, &mut column[..=out.len()]);
             if left >= 0 && left as usize + column.len() <= history.width {
                 let pairs = upper[left as usize..].iter().zip(&lower[left as usize..]);
-                column.iter_mut().zip(pairs).for_each(|(value, (&a, &b))| *value = lerp(a, b, down));
+                for (value, (&a, &b)) in column.iter_mut().zip(pairs) {
+                    *value = lerp(a, b, down);
+                }
             } else {
                 for (x, value) in (left..).zip(column.iter_mut()) {
                     let x = x.clamp(0, history.width as isize - 1) as usize;
@@ -141,9 +143,13 @@ vectorised! {
             let (left, y) = ((tile * TILE) as isize + dx, y as isize + dy);
             if past_kept.get(left, y).and(past_kept.get(left + out.len() as isize - 1, y)).is_some() {
                 let before = &past_kept.row(y as usize)[left as usize..];
-                out.iter_mut().zip(before).for_each(|(out, &kept)| *out = earned(kept));
+                for (out, &kept) in out.iter_mut().zip(before) {
+                    *out = earned(kept);
+                }
             } else {
-                (left..).zip(out).for_each(|(x, out)| *out = past_kept.get(x, y).map_or(0.0, earned));
+                for (x, out) in (left..).zip(out) {
+                    *out = past_kept.get(x, y).map_or(0.0, earned);
+                }
             }
         }
     }
@@ -176,7 +182,9 @@ vectorised! {
             out.copy_from_slice(kept);
         } else {
             out[out.len() - 1] = kept[kept.len() - 1];
-            out.iter_mut().zip(kept.as_chunks::<2>().0).for_each(|(out, pair)| *out = pair[0]);
+            for (out, pair) in out.iter_mut().zip(kept.as_chunks::<2>().0) {
+                *out = pair[0];
+            }
         }
         for (out, (&change, now)) in out.iter_mut().zip(change.iter().zip(now)) {
             *out = now + noise.kept_chroma(change, *out) * change;

@@ -32,7 +32,11 @@ fn window<const SIDE: usize>(plane: &Plane<u16>, left: isize, top: isize) -> [[u
     for (y, row) in (top..).zip(&mut rows) {
         match plane.clamped_row(y).get(left as usize..).and_then(<[u16]>::first_chunk) {
             Some(inside) => *row = *inside,
-            None => (left..).zip(row).for_each(|(x, value)| *value = plane.clamped(x, y)),
+            None => {
+                for (x, value) in (left..).zip(row) {
+                    *value = plane.clamped(x, y);
+                }
+            }
         }
     }
     rows

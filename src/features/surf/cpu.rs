@@ -92,11 +92,15 @@ vectorised! {
             for j in 5 * band..5 * band + 5 {
                 for i in 0..GRID {
                     let terms = terms([xs[j * GRID + i], ys[j * GRID + i]]);
-                    (0..8).for_each(|term| columns[term][i] += terms[term]);
+                    for term in 0..8 {
+                        columns[term][i] += terms[term];
+                    }
                 }
             }
             for (at, region) in regions[4 * band..][..4].iter_mut().enumerate() {
-                (0..8).for_each(|term| region[term] = columns[term][5 * at..][..5].iter().sum());
+                for term in 0..8 {
+                    region[term] = columns[term][5 * at..][..5].iter().sum();
+                }
             }
         }
         normalise(&regions, descriptor);

@@ -70,7 +70,9 @@ vectorised! {
         let (mut fields, mut sums) = ([[0.0; LANES]; 8], [0; LANES]);
         for (lane, &hypothesis) in hypotheses.iter().enumerate() {
             let values: [f32; 8] = bytemuck::cast(hypothesis);
-            fields.iter_mut().zip(values).for_each(|(field, value)| field[lane] = value);
+            for (field, value) in fields.iter_mut().zip(values) {
+                field[lane] = value;
+            }
         }
         let [x, y, u, v, a, c, b, d] = &fields;
         for pair in pairs {

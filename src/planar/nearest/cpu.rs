@@ -30,19 +30,25 @@ vectorised! {
         let (mut columns, mut own_squares) = ([[0.0; LANES]; 128], [0.0; LANES]);
         for (lane, query) in queries.chunks(length).enumerate() {
             own_squares[lane] = squared_length(query);
-            columns.iter_mut().zip(query).for_each(|(column, &value)| column[lane] = -2.0 * f32::from(value));
+            for (column, &value) in columns.iter_mut().zip(query) {
+                column[lane] = -2.0 * f32::from(value);
+            }
         }
         let (mut firsts, mut seconds) = ([u32::MAX; LANES], [u32::MAX; LANES]);
         for ((candidate, square), index) in candidates.chunks_exact(length).zip(squares).zip(0..) {
             let mut distances = own_squares;
             for (column, value) in columns.iter().zip(candidate) {
-                (0..LANES).for_each(|lane| distances[lane] += column[lane] * value);
+                for lane in 0..LANES {
+                    distances[lane] += column[lane] * value;
+                }
             }
             for lane in 0..LANES {
                 let best = BestTwo([firsts[lane], seconds[lane]]);
                 BestTwo([firsts[lane], seconds[lane]]) = best.with(round(distances[lane] + square) as u32, index);
             }
         }
-        found.iter_mut().enumerate().for_each(|(lane, found)| *found = BestTwo([firsts[lane], seconds[lane]]));
+        for (lane, found) in found.iter_mut().enumerate() {
+            *found = BestTwo([firsts[lane], seconds[lane]]);
+        }
     }
 }

@@ -42,7 +42,9 @@ fn warp(target: &Plane<u8>, patch: &Patch, rest: [f32; 2]) -> [Square; 3] {
         );
     }
     let mut padded = [0; PADDED * PADDED];
-    (0..PADDED * PADDED).for_each(|at| padded[at] = patch.template_value(sums[at]));
+    for at in 0..PADDED * PADDED {
+        padded[at] = patch.template_value(sums[at]);
+    }
     let [mut across, mut down, mut own] = [[0; SIDE * SIDE]; 3];
     for j in 0..SIDE {
         for i in 0..SIDE {
@@ -57,12 +59,20 @@ fn warp(target: &Plane<u8>, patch: &Patch, rest: [f32; 2]) -> [Square; 3] {
 
 #[inline(always)]
 fn dot(a: &Square, b: &Square) -> i32 {
-    a.iter().zip(b).fold(0, |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
+    let mut sum = 0_i32;
+    for (&a, &b) in a.iter().zip(b) {
+        sum = sum.wrapping_add(i32::from(a) * i32::from(b));
+    }
+    sum
 }
 
 #[inline(always)]
 fn total(square: &Square) -> i32 {
-    square.iter().fold(0, |sum, &value| sum.wrapping_add(value.into()))
+    let mut sum = 0_i32;
+    for &value in square {
+        sum = sum.wrapping_add(value.into());
+    }
+    sum
 }
 
 vectorised! {

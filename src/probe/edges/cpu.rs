@@ -70,7 +70,9 @@ vectorised! {
             for at in (first..=last).filter(|&at| strengths[at] != 0.0) {
                 let mut edge = (at, strengths[at]);
                 let rank = best.iter().filter(|kept| kept.1.abs() >= edge.1.abs()).count();
-                best[rank..].iter_mut().for_each(|kept| std::mem::swap(kept, &mut edge));
+                for kept in &mut best[rank..] {
+                    std::mem::swap(kept, &mut edge);
+                }
             }
             for (rank, (at, strength)) in best.into_iter().enumerate().filter(|(_, edge)| edge.1 != 0.0) {
                 (edges.offsets[rank][ray], edges.strengths[rank][ray]) = (offsets[at], strength);

@@ -51,9 +51,13 @@ vectorised! {
                 let mut sums = [0_u16; RUN];
                 for &offset in offsets {
                     let run = &edges[left + offset as usize..][..RUN];
-                    (0..RUN).for_each(|x| sums[x] = sums[x].wrapping_add(run[x].into()));
+                    for x in 0..RUN {
+                        sums[x] = sums[x].wrapping_add(run[x].into());
+                    }
                 }
-                (0..RUN).for_each(|x| best[x] = best[x].max(u32::from(sums[x]) << 16 | index));
+                for x in 0..RUN {
+                    best[x] = best[x].max(u32::from(sums[x]) << 16 | index);
+                }
             }
             out.copy_from_slice(&best[..out.len()]);
         }

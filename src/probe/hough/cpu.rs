@@ -76,9 +76,13 @@ vectorised! {
                     let mut sums = [0u8; RUN];
                     for &offset in offsets {
                         let votes = &origin[offset as usize..][..RUN];
-                        (0..RUN).for_each(|x| sums[x] = sums[x].wrapping_add(votes[x]));
+                        for x in 0..RUN {
+                            sums[x] = sums[x].wrapping_add(votes[x]);
+                        }
                     }
-                    (0..RUN).for_each(|x| best[x] = best[x].max(u16::from(sums[x]) << 8 | radius as u16));
+                    for x in 0..RUN {
+                        best[x] = best[x].max(u16::from(sums[x]) << 8 | radius as u16);
+                    }
                 }
                 for x in 0..RUN {
                     columns[x] = columns[x].max(peak((best[x] >> 8) as u8, usize::from(best[x] & 0xff), x, y));

@@ -1,0 +1,126 @@
+//! What the benchmark runs, and the loop that times it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::row::Row;
+use crate::report::Metrics;
+use crate::{Device, Engine, EnhanceMode, Frame, Result, Settings, memory, scene};
+
+/// Frames that are rendered, and then played forwards and backwards.
+pub const CLIP: u64 = 16;
+const WARM_UP: u64 = 8;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Tracking,
+    Searching,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        ["tracking", "searching"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub name: &'static str,
+    enhance: Option<EnhanceMode>,
+    probe: bool,
+    target: bool,
+}
+
+const COPY: Case = Case { name: "copy", enhance: None, probe: false, target: false };
+pub const CASES: [Case; 6] = [
+    COPY,
+    Case { name: "msr", enhance: Some(EnhanceMode::Msr), ..COPY },
+    Case { name: "auto", enhance: Some(EnhanceMode::Auto), ..COPY },
+    Case { name: "probe", probe: true, ..COPY },
+    Case { name: "match", target: true, ..COPY },
+    Case { name: "all", enhance: Some(EnhanceMode::Auto), probe: true, target: true },
+];
+
+pub struct Trial<'a> {
+    pub device: &'a Device,
+    pub clip: &'a [Frame],
+    pub mode: Option<Mode>,
+    pub slots: u32,
+    pub duration: Duration,
+    pub ceiling: f64,
+}
+
+impl Case {
+    pub fn modes(&self, only: Option<Mode>) -> impl Iterator<Item = Option<Mode>> {
+        let modes: &[_] = if self.probe || self.target {
+            &[Some(Mode::Tracking), Some(Mode::Searching)]
+        } else {
+            &[None]
+        };
+        modes
+            .iter()
+            .copied()
+            .filter(move |mode| mode.zip(only).is_none_or(|(own, only)| own == only))
+    }
+
+    fn engine(&self, trial: &Trial, mut settings: Settings) -> Result<Engine> {
+        (settings.engine.slots, settings.probe.enabled) = (trial.slots, self.probe);
+        (settings.enhance.enabled, settings.enhance.mode) =
+            (self.enhance.is_some(), self.enhance.unwrap_or_default());
+        let follows = trial.mode != Some(Mode::Searching);
+        (settings.probe.tracking, settings.matching.tracking) = (follows, follows);
+        let target =
+            self.target.then(|| scene::target(trial.device, &settings.matching)).transpose()?;
+        Engine::with_targets(trial.device, &settings, target.into_iter().collect())
+    }
+
+    pub fn time(&self, trial: &Trial, settings: Settings) -> Result<Row> {
+        let &Trial { device, clip, mode, slots, duration, ceiling } = trial;
+        let ledger = || device.gpu().map(|gpu| gpu.ledger());
+        let (idle, mut engine) = (ledger(), self.engine(trial, settings)?);
+        let (mut metrics, mut found, mut start, mut warm) =
+            (Metrics::default(), 0, Instant::now(), idle);
+        let mut submitted = VecDeque::new();
+        for number in 0.. {
+            let phase = number % (2 * CLIP - 2);
+            submitted.push_back(Instant::now());
+            engine.submit(clip[phase.min(2 * CLIP - 2 - phase) as usize].clone(), number)?;
+            let Some(finished) = (if engine.is_full() { engine.take()? } else { None }) else {
+                continue;
+            };
+            let latency = submitted.pop_front().map_or(Duration::ZERO, |then| then.elapsed());
+            if finished.number < WARM_UP {
+                (start, warm) = (Instant::now(), ledger());
+                continue;
+            }
+            metrics.frames_in += 1;
+            metrics.record_frame(&finished, latency);
+            found += u32::from(
+                self.probe != finished.probes.is_empty()
+                    && self.target != finished.targets.is_empty(),
+            );
+            if start.elapsed() >= duration {
+                break;
+            }
+        }
+        let summary = metrics.summary(device, start.elapsed());
+        let clip_bytes: usize = clip.iter().filter_map(Frame::bytes).map(<[u8]>::len).sum();
+        let megabytes = |bytes: usize| (bytes / 100_000) as f64 / 10.0;
+        Ok(Row {
+            case: self.name,
+            size: [clip[0].format().width, clip[0].format().height],
+            mode,
+            slots,
+            found: mode.map(|_| f64::from(found) / metrics.frames_out as f64),
+            ceiling_fps: ceiling,
+            device_mb: ledger().zip(idle).map(|(now, idle)| megabytes(now.bytes - idle.bytes)),
+            allocations: ledger().zip(warm).map(|(now, warm)| now.allocations - warm.allocations),
+            host_mb: memory::resident().and_then(|all| all.checked_sub(clip_bytes)).map(megabytes),
+            summary,
+        })
+    }
+}
