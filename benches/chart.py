@@ -17,7 +17,9 @@ LINES = {
 def main() -> None:
     rows = [json.loads(line) for line in sys.stdin]
     slots = max(row["slots"] for row in rows)
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.family": "sans-serif"})
+    pyplot.rcParams.update(
+        {"svg.fonttype": "none", "svg.hashsalt": "", "font.family": "sans-serif"}
+    )
     figure, axes = pyplot.subplots(figsize=(7.5, 4), layout="constrained")
     for place, (key, label) in enumerate(LINES.items()):
         own = [row for row in rows if (row["case"], row["mode"]) == key and row["slots"] == slots]

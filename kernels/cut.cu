@@ -36,7 +36,8 @@ struct Agenda {
     u32 list_length, turn;
 };
 
-// A thread's voxel. Its neighbours are numbered 2 * axis for the one before, and 1 more for that after.
+// A thread's voxel. Its neighbours are numbered 2 * axis for the one before, and 1 more for that
+// after.
 struct Place {
     int tile, colour, at[3], within[3];
     int tile_strides[3], strides[3];
@@ -86,8 +87,8 @@ DEVICE int thread_towards(const Place& place, int way) {
 
 DEVICE size_t node_towards(const Grid& grid, const Place& place, int way) {
     const int axis = way / 2;
-    const i64 across = i64(place.tile_strides[axis]) * TILE -
-                       (i64(place.strides[axis]) << grid.shifts[axis]);
+    const i64 across =
+        i64(place.tile_strides[axis]) * TILE - (i64(place.strides[axis]) << grid.shifts[axis]);
     const i64 step = place.strides[axis] + (leaves_tile(grid, place, way) ? across : 0);
     return node_of(place) + sign_of(way) * step;
 }
@@ -150,7 +151,8 @@ DEVICE void wake(const Agenda& agenda, const Place& place, u32 ways) {
     __syncthreads();
     const int way = threadIdx.x;
     if (way < 6 && wanted >> way & 1)
-        list(agenda, place.tile + sign_of(way) * pick(place.tile_strides, way / 2), agenda.turn + 1);
+        list(agenda, place.tile + sign_of(way) * pick(place.tile_strides, way / 2),
+             agenda.turn + 1);
     if (way == 6 && wanted >> way & 1) list(agenda, place.tile, agenda.turn + 2);
 }
 
@@ -174,7 +176,7 @@ struct Contrast {
 
 KERNEL void __launch_bounds__(TILE)
     build_links(Grid grid, Contrast contrast, const u16* __restrict__ codes,
-         const Colour* __restrict__ colours, Node* __restrict__ nodes) {
+                const Colour* __restrict__ colours, Node* __restrict__ nodes) {
     const Place place = place_in(grid, blockIdx.x);
     const int voxel = voxel_of(grid, place);
     const int strides[3] = {1, grid.shape[0], grid.shape[0] * grid.shape[1]};
@@ -193,7 +195,7 @@ KERNEL void __launch_bounds__(TILE)
 
 KERNEL void __launch_bounds__(TILE)
     set_terminals(Grid grid, const u16* __restrict__ codes, const u8* __restrict__ marks,
-         const short* __restrict__ leanings, Node* __restrict__ nodes) {
+                  const short* __restrict__ leanings, Node* __restrict__ nodes) {
     const Place place = place_in(grid, blockIdx.x);
     const int voxel = voxel_of(grid, place);
     // As a sink, padding gives its tile no work.

@@ -24,3 +24,8 @@ gst-launch-1.0 -q filesrc location=flight.mp4 ! decodebin \
 gst-launch-1.0 -q filesrc location=flight.mp4 ! decodebin \
     ! owlight config=uav-night probe-enabled=true target=marker.png slots=3 \
     ! videoconvert ! "$SINK"
+
+# Cut out the ball that the tracker finds, and lay it over a chequerboard.
+gst-launch-1.0 -q filesrc location=flight.mp4 ! decodebin \
+    ! owlretinex ! owlprobe ! videoconvert ! owlgrabcut roi-type=probe \
+    ! compositor ! videoconvert ! "$SINK"

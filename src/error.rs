@@ -44,7 +44,7 @@ impl Error {
 }
 
 /// Drops the "(os error 2)" that says nothing to a user.
-fn plain(cause: impl Display) -> String {
+pub(crate) fn plain(cause: impl Display) -> String {
     let text = cause.to_string();
     text.split(" (os error").next().unwrap_or(&text).to_owned()
 }

@@ -40,7 +40,9 @@ def pyramid_msr(luma: np.ndarray) -> np.ndarray:
 
 def circles(luma: np.ndarray) -> object:
     smooth, limits = cv2.GaussianBlur(luma, (0, 0), 1.2), {"minRadius": 75, "maxRadius": 125}
-    return cv2.HoughCircles(smooth, cv2.HOUGH_GRADIENT_ALT, 1.5, 100, param1=150, param2=0.7, **limits)
+    return cv2.HoughCircles(
+        smooth, cv2.HOUGH_GRADIENT_ALT, 1.5, 100, param1=150, param2=0.7, **limits
+    )
 
 
 def finder(detector: cv2.Feature2D, luma: np.ndarray, marker: np.ndarray) -> Work:
@@ -88,7 +90,12 @@ def peers(owlight: Path) -> Iterator[Peer]:
     both = ("tracking", "searching")
     works: list[tuple[str, Work, str, tuple[str, ...]]] = [
         ("Pyramid MSR", lambda: pyramid_msr(luma), "msr", ("",)),
-        ("That, and a bilateral filter", lambda: cv2.bilateralFilter(pyramid_msr(luma), 7, 20, 2), "auto", ("",)),
+        (
+            "That, and a bilateral filter",
+            lambda: cv2.bilateralFilter(pyramid_msr(luma), 7, 20, 2),
+            "auto",
+            ("",),
+        ),
         ("HoughCircles, radii 75 to 125", lambda: circles(luma), "probe", both),
         ("ORB", finder(cv2.ORB_create(2000), luma, marker), "match", both),
         ("SIFT", finder(cv2.SIFT_create(2000), luma, marker), "match", both[1:]),

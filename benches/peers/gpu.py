@@ -52,7 +52,9 @@ def pyramid_msr() -> Filter:
     for sigma in SIGMAS:
         step = 2 ** int(math.log2(sigma / 3))
         reach = math.ceil(3 * sigma / step)
-        taps = torch.exp(-0.5 * (torch.arange(-reach, reach + 1, device="cuda") * step / sigma) ** 2)
+        taps = torch.exp(
+            -0.5 * (torch.arange(-reach, reach + 1, device="cuda") * step / sigma) ** 2
+        )
         levels.append((step, reach, taps / taps.sum()))
 
     def run(luma: torch.Tensor) -> torch.Tensor:
@@ -94,7 +96,9 @@ def ring_sums_ms(side: int) -> float:
     array.copy_from(cupy.random.randint(0, 256, (side, side)).astype(cupy.uint8))
     edges = texture.TextureObject(
         texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=array),
-        texture.TextureDescriptor((runtime.cudaAddressModeBorder,) * 2, runtime.cudaFilterModePoint),
+        texture.TextureDescriptor(
+            (runtime.cudaAddressModeBorder,) * 2, runtime.cudaFilterModePoint
+        ),
     )
     kernel, best = cupy.RawKernel(RING_SUMS, "ring_sums"), cupy.empty((side, side), cupy.uint32)
     return median_ms(lambda: kernel((side, side), (32,), (edges, best)), 10, torch.cuda.synchronize)

@@ -20,8 +20,6 @@ pub struct Member {
     pub input: PathBuf,
     pub outputs: OutputFlags,
     pub settings: Settings,
-    /// Whether its GPU was chosen for it. If not, it is dealt one.
-    pub has_gpu: bool,
     pub config: Option<PathBuf>,
 }
 
@@ -99,17 +97,10 @@ impl Member {
                 "unknown key {key}; a stream has {KEYS}, and sections of settings"
             )));
         }
-        // The number that no GPU has shows afterwards whether anything chose one.
-        const UNCHOSEN: u32 = u32::MAX;
-        if settings.engine.gpu == 0 {
-            settings.engine.gpu = UNCHOSEN;
-        }
         config.iter().try_for_each(|config| settings.read_file(config))?;
         settings.read_table(&table.0, folder)?;
         gpu.iter().try_for_each(|gpu| settings.set("engine.gpu", &gpu.to_string()))?;
         flags.apply(&mut settings)?;
-        let has_gpu = settings.engine.gpu != UNCHOSEN;
-        settings.engine.gpu = if has_gpu { settings.engine.gpu } else { 0 };
         settings.validate()?;
         settings.default_to_enhancing();
         Ok(Self {
@@ -117,7 +108,6 @@ impl Member {
             input: located(&input, folder),
             outputs,
             settings,
-            has_gpu,
             config,
         })
     }

@@ -13,7 +13,9 @@ use crate::media::Setup;
 use crate::media::output::{Guard, still};
 use crate::media::volume::{Input, Output, RawShape, RawType};
 use crate::segment::preview::Scene;
-use crate::segment::{Bounds, Coded, GrabCut, Mark, Progress, Selection, Task, marks_of};
+use crate::segment::{
+    Bounds, Coded, GrabCut, Mark, NO_BACKGROUND, Progress, Selection, Task, marks_of,
+};
 use crate::{Backend, Device, Error, Result, Settings, memory};
 
 /// For each voxel: its code, its mask, and their copies for the box.
@@ -72,13 +74,12 @@ impl Segment {
                 segment.transfer = self.transfer.clone().unwrap_or_default();
             }
         })?;
-        // A GPU takes about as long to open as a volume does to read.
-        let engine = self.selection.map(|_| settings.engine.clone());
-        let opening =
-            crate::spawn("owlight-device", move || engine.map(|engine| engine.open_device()))?;
         let spinner = progress::spinner().with_message("reading");
-        let outcome = self
-            .run(&settings, || opening.join().ok().flatten(), &|text| spinner.set_message(text));
+        // A GPU takes about as long to open as a volume does to read.
+        let outcome = std::thread::scope(|scope| {
+            let opening = scope.spawn(|| self.selection.map(|_| settings.engine.open_device()));
+            self.run(&settings, || opening.join().ok().flatten(), &|text| spinner.set_message(text))
+        });
         spinner.finish_and_clear();
         outcome.inspect(|()| tell(format_args!("done in {:.2} s", start.elapsed().as_secs_f32())))
     }

@@ -35,7 +35,7 @@ impl Serve {
         let Fleet { listen, mut members } = Fleet::read(&self.fleet, &self.settings)?;
         self.watch.listen = self.watch.listen.or(listen);
         let gpus = (0..Gpu::count().unwrap_or(1).max(1) as u32).cycle();
-        let undealt = members.iter_mut().filter(|member| !member.has_gpu);
+        let undealt = members.iter_mut().filter(|member| !member.settings.gpu_is_named);
         undealt.zip(gpus).for_each(|(member, gpu)| member.settings.engine.gpu = gpu);
 
         let read = members.iter().flat_map(|member| {

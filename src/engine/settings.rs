@@ -57,6 +57,8 @@ pub struct Settings {
     enhance_declined: bool,
     /// Whether its mode was chosen in so many words.
     mode_is_named: bool,
+    /// Whether the GPU was.
+    pub(crate) gpu_is_named: bool,
 }
 
 impl Settings {
@@ -152,6 +154,7 @@ impl Settings {
             .iter()
             .all(|key| other.get(key).is_some_and(|value| turned.put(key, value).is_ok()));
         (turned.enhance.mode, turned.mode_is_named) = (self.enhance.mode, other.mode_is_named);
+        turned.gpu_is_named = other.gpu_is_named;
         // A denoiser has memory of its own.
         is_copied
             && turned == *other
@@ -237,6 +240,7 @@ impl Settings {
             .put(field, read(spec.kind).map_err(|cause| Error::Usage(format!("{tidy}: {cause}")))?);
         match (name, field) {
             ("enhance", "enabled") => self.enhance_declined = !self.enhance.enabled,
+            ("engine", "gpu") => self.gpu_is_named = true,
             ("enhance", "mode") => self.mode_is_named = true,
             ("enhance", key) if EnhanceParams::STOCK_KEYS.contains(&key) && !self.mode_is_named => {
                 self.enhance.mode = EnhanceMode::Stock

@@ -30,6 +30,8 @@ use self::region::Region;
 use crate::frame::Volume;
 use crate::{Device, Error, Result};
 
+pub(crate) const NO_BACKGROUND: &str =
+    "the box leaves no background to learn from; make it smaller, or add strokes";
 /// How often the smoothness may be halved to keep the object from vanishing.
 const MOST_HALVINGS: u32 = 6;
 
@@ -184,7 +186,7 @@ impl Teacher<'_> {
         let lack = if models.object.is_empty() {
             "all in the box is marked as background or has no value"
         } else if models.background.is_empty() {
-            "the box leaves no background to learn from; make it smaller, or add strokes"
+            NO_BACKGROUND
         } else {
             return Ok(models);
         };

@@ -42,7 +42,9 @@ def write_series(folder, image, series):
             "0008|0060": "CT",
             "0020|000e": series,
             "0020|0013": str(name),
-            "0020|0032": "\\".join(f"{at:.6f}" for at in image.TransformIndexToPhysicalPoint((0, 0, z))),
+            "0020|0032": "\\".join(
+                f"{at:.6f}" for at in image.TransformIndexToPhysicalPoint((0, 0, z))
+            ),
             "0020|0037": "\\".join(f"{part:.8f}" for part in cosines),
         }
         for tag, value in tags.items():
@@ -72,7 +74,9 @@ def make():
     for series in ("1.2.3", "1.2.4"):
         write_series("mixed", itk.Cast(image, itk.sitkInt16), series)
     Path("stack").mkdir()
-    itk.WriteImage(itk.Cast(image, itk.sitkUInt16), [f"stack/s{z + 1}.png" for z in range(SHAPE[2])])
+    itk.WriteImage(
+        itk.Cast(image, itk.sitkUInt16), [f"stack/s{z + 1}.png" for z in range(SHAPE[2])]
+    )
 
 
 def judge(name):

@@ -97,3 +97,19 @@ fn under_auto_a_full_or_lost_gpu_gives_way_to_the_cpu_and_loses_no_frame() {
         );
     }
 }
+
+#[test]
+fn the_benchmark_states_its_mode_ceiling_and_memory() {
+    let job = "bench probe --size 128x96 --seconds 0 --json --set engine.slots=2";
+    let output = succeed(&mut on_standin(&Workshop::new(), job)).stdout;
+    let rows: Vec<Value> =
+        serde_json::Deserializer::from_slice(&output).into_iter().flatten().collect();
+    assert_eq!(rows.iter().map(|row| &row["mode"]).collect::<Vec<_>>(), ["tracking", "searching"]);
+    for row in rows {
+        assert_eq!(row["allocations"], 0);
+        assert!(
+            ["ceiling_fps", "device_mb", "host_mb"].iter().all(|field| number(&row[field]) > 0.0),
+            "{row}"
+        );
+    }
+}

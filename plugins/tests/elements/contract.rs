@@ -152,7 +152,7 @@ fn the_strides_and_offsets_of_video_meta_are_followed() {
 
 #[test]
 fn every_property_has_a_blurb_and_starts_at_its_default() {
-    for line in ELEMENTS {
+    for line in ELEMENTS.into_iter().chain(["owlgrabcut"]) {
         let element = element(line.split(' ').next().unwrap());
         let own = element
             .list_properties()

@@ -101,3 +101,20 @@ fn an_unusable_box_is_a_message() {
         "{said:?}"
     );
 }
+
+#[test]
+fn it_starts_and_stops_again_and_again_and_follows_new_caps() {
+    let (mut harness, _) = harness("owlgrabcut box=10,20,110,60");
+    for round in 0..20 {
+        let (format, alpha) = [(VideoFormat::Argb, 0), (VideoFormat::Bgra, 3)][round % 2];
+        harness.set_src_caps(caps(format));
+        let buffer = squares(&[(20 + round, RED)], alpha, round as u64);
+        assert!(
+            bytes(&harness.push_and_pull(buffer.copy()).unwrap())
+                == matted(&buffer, alpha, &[20 + round])
+        );
+        for state in [gst::State::Null, gst::State::Playing] {
+            harness.element().unwrap().set_state(state).unwrap();
+        }
+    }
+}

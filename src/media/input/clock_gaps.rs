@@ -12,21 +12,21 @@ use gst::prelude::*;
 use crate::media::{bus, elements};
 use crate::{Result, locked};
 
-const PACKET: usize = 188;
-const SYNC: u8 = 0x47;
+pub(super) const TS_PACKET: usize = 188;
+pub(super) const TS_SYNC: u8 = 0x47;
 /// In ticks of 90 kHz: the interval of a bridge's references, and a gap that can only be a splice.
 const STEP: u64 = 36_000;
 const SPLICE: u64 = 600 * 90_000;
 const WRAP: u64 = 1 << 33;
 
 pub(super) fn is_transport_stream(start: &[u8]) -> bool {
-    start.len() > 2 * PACKET && start.iter().step_by(PACKET).all(|&byte| byte == SYNC)
+    start.len() > 2 * TS_PACKET && start.iter().step_by(TS_PACKET).all(|&byte| byte == TS_SYNC)
 }
 
 /// The file source, in a bin that adds the references.
 pub(super) fn bridge(file: gst::Element) -> Result<gst::Element> {
     let (bin, queue, clocks) = (gst::Bin::new(), elements::QUEUE.make()?, Mutex::default());
-    file.set_property("blocksize", 256 * PACKET as u32);
+    file.set_property("blocksize", 256 * TS_PACKET as u32);
     // Behind a queue, the demuxer cannot fetch parts of the file for itself.
     queue.set_property("max-size-buffers", 4_u32);
     bus::chain(&bin, &[&file, &queue])?;
@@ -48,8 +48,8 @@ pub(super) fn bridge(file: gst::Element) -> Result<gst::Element> {
 /// `clocks` holds the last reference of each stream that has them.
 fn bridged(packets: &[u8], clocks: &mut HashMap<[u8; 2], u64>) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(packets.len());
-    for packet in packets.chunks(PACKET) {
-        if let &[SYNC, high, low, control, 7..=183, flags, a, b, c, d, e, ..] = packet
+    for packet in packets.chunks(TS_PACKET) {
+        if let &[TS_SYNC, high, low, control, 7..=183, flags, a, b, c, d, e, ..] = packet
             && control & 0x20 != 0
             && flags & 0x10 != 0
         {
@@ -63,7 +63,7 @@ fn bridged(packets: &[u8], clocks: &mut HashMap<[u8; 2], u64>) -> Vec<u8> {
                 // A packet without a payload repeats the counter of the one before.
                 let counter = control.wrapping_sub(control >> 4 & 1) & 15;
                 bytes.extend([
-                    SYNC,
+                    TS_SYNC,
                     stream[0],
                     stream[1],
                     0x20 | counter,
@@ -76,7 +76,7 @@ fn bridged(packets: &[u8], clocks: &mut HashMap<[u8; 2], u64>) -> Vec<u8> {
                     e,
                     0,
                 ]);
-                bytes.resize(bytes.len() + PACKET - 12, 0xff);
+                bytes.resize(bytes.len() + TS_PACKET - 12, 0xff);
             }
         }
         bytes.extend_from_slice(packet);

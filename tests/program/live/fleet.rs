@@ -61,6 +61,9 @@ fn streams_are_dealt_over_the_gpus_and_keep_their_own_settings() {
             .replace("Stand-in GPU ", "")
     };
     assert_eq!([0, 1, 2, 3, 4].map(gpu).concat(), "01001");
+    shop.write("first.toml", [b"engine.gpu = 0\n", &shop.read("fleet.toml")[..]].concat());
+    succeed(on_standin(&shop, "serve first.toml").env("STANDIN_GPUS", "2"));
+    assert_eq!([0, 1, 2, 3, 4].map(gpu).concat(), "00000");
     shop.owlight("run in.y4m --set enhance.mode=msr -o alone.y4m");
     for (name, like) in [("0.y4m", "alone.y4m"), ("1.y4m", "in.y4m"), ("3.y4m", "alone.y4m")] {
         assert!(shop.pixels(name, "yuv420p") == shop.pixels(like, "yuv420p"), "{name}");

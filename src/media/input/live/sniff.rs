@@ -2,8 +2,7 @@
 
 use crc::{CRC_32_MPEG_2, Crc};
 
-const TS_PACKET: usize = 188;
-const TS_SYNC: u8 = 0x47;
+use crate::media::input::clock_gaps::{TS_PACKET, TS_SYNC};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Codec {

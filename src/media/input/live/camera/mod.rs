@@ -149,7 +149,7 @@ fn open(index: CameraIndex) -> Result<Camera, NokhwaError> {
 fn plain(cause: &NokhwaError) -> String {
     match cause.to_string() {
         text if text.contains("No such") => "there is no such camera".into(),
-        text => text.split(" (os error").next().unwrap_or_default().into(),
+        text => crate::error::plain(text),
     }
 }
 
