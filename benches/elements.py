@@ -53,7 +53,7 @@ def stock(owlight: Path) -> None:
 
 
 def nvdec(owlight: Path) -> None:
-    frames, loops = 120, 30
+    frames, loops = 120, 15
     render(owlight, frames, "x264enc bitrate=8000 ! filesink location=short.h264")
     Path("long.h264").write_bytes(Path("short.h264").read_bytes() * (1 + loops))
     stages = "owlight enhance-enabled=true probe-enabled=true target=marker.png"

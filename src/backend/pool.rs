@@ -53,6 +53,12 @@ impl Pool {
         Self { processor, bytes, home, free }
     }
 
+    /// With some buffers made now, because pinning one would hold up a frame.
+    pub fn stocked(self, count: usize) -> Self {
+        drop((0..count).map(|_| self.lease()).collect::<Vec<_>>());
+        self
+    }
+
     pub fn lease(&self) -> Lease {
         // Where memory cannot be pinned, as after the GPU is lost, any will do.
         let pageable = |_| HostBuffer::Pageable(vec![0; self.bytes]);

@@ -153,10 +153,7 @@ impl Segment {
             selection.within(shape).is_ok_and(|(bounds, _)| bounds.shape() == shape)
         };
         if self.strokes.is_none() && self.selection.is_some_and(covers_all) {
-            return Err(Error::Usage(
-                "the box leaves no background to learn from; make it smaller, or add strokes"
-                    .into(),
-            ));
+            return Err(Error::Usage(NO_BACKGROUND.into()));
         }
         let is_voxel =
             self.slices.len() == 3 && self.slices.iter().zip(shape).all(|(at, side)| *at < side);

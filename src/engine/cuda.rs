@@ -1,4 +1,4 @@
-//! Slots on CUDA. Each computes on its own stream. Uploads share one more stream and downloads
+//! Slots on CUDA. Each computes on its own streams. Uploads share one more stream and downloads
 //! another: copies in one direction gain nothing by running together, and would all finish late.
 
 use std::sync::Arc;
@@ -30,13 +30,15 @@ pub(super) struct OrderedEnhancer {
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
     Upload,
+    Enhance,
+    /// Trackers wait for each of their small kernels, so those go before later frames' enhancement.
     Compute,
     Download,
 }
 
 pub(super) struct CudaSlot {
     /// By lane, and the lane that the frame is in.
-    streams: [Stream; 3],
+    streams: [Stream; 4],
     lane: Lane,
     /// For even and for odd frames, each with the tuning that it was built for.
     graphs: Option<[(Graph, u64); 2]>,
@@ -67,9 +69,10 @@ pub(super) fn parts(
     atlas: Option<&[u8]>,
 ) -> Result<Parts<CudaSlot>> {
     let settings = &job.settings;
-    let pool = job
-        .pictures
-        .then(|| Pool::new(Processor::Cuda(gpu.clone()), Layout::standard(format).size(format)));
+    let pool = job.pictures.then(|| {
+        Pool::new(Processor::Cuda(gpu.clone()), Layout::standard(format).size(format))
+            .stocked(slots)
+    });
     let enhancer = job
         .enhances()
         .then(|| enhance::on_cuda(gpu, format, &settings.enhance, &job.mask))
@@ -77,7 +80,8 @@ pub(super) fn parts(
     let (uploads, downloads) = (Stream::new(gpu)?, Stream::new(gpu)?);
     let clock = job.traced.then(|| Clock::new(gpu)).transpose()?;
     let slot = |_| {
-        let (stream, meter) = (Stream::new(gpu)?, || measure::Cuda::new(gpu));
+        let (enhancing, meter) = (Stream::new(gpu)?, || measure::Cuda::new(gpu));
+        let stream = if job.tracks() { Stream::urgent(gpu)? } else { enhancing.clone() };
         let source = DeviceFrame::new(gpu, format)?;
         let enhanced = job.enhances().then(|| DeviceFrame::new(gpu, format)).transpose()?;
         let graphs = enhancer.as_ref().zip(enhanced.as_ref()).map(|(enhancer, enhanced)| {
@@ -89,7 +93,7 @@ pub(super) fn parts(
         let pyramid = |key| Ok((DevicePyramid::new(gpu, format, &stream)?, key));
         let pyramids: Vec<_> = job.pyramid_keys(format).map(pyramid).collect::<Result<_>>()?;
         let aside = || {
-            let stream = Stream::new(gpu)?;
+            let stream = Stream::urgent(gpu)?;
             let twins = pyramids.iter().map(|(pyramid, _)| pyramid.on(&stream));
             Ok::<_, crate::Error>((twins.collect(), Event::new(gpu)?))
         };
@@ -114,7 +118,7 @@ pub(super) fn parts(
             canvas: None,
             events: (0..MOST_MARKS).map(|_| Event::timed(gpu)).collect::<Result<_>>()?,
             marks: Vec::with_capacity(MOST_MARKS),
-            streams: [uploads.clone(), stream, downloads.clone()],
+            streams: [uploads.clone(), enhancing, stream, downloads.clone()],
         })
     };
     let (slots, free) = ((0..slots).map(slot).collect::<Result<_>>()?, Event::new(gpu)?);
@@ -150,7 +154,8 @@ impl CudaSlot {
     }
 
     fn change_lane(&mut self, lane: Lane) -> Result<()> {
-        if std::mem::replace(&mut self.lane, lane) == lane {
+        let last = std::mem::replace(&mut self.lane, lane);
+        if self.streams[last as usize] == *self.stream() {
             Ok(())
         } else {
             self.stream().wait_for(self.last_mark())
@@ -186,9 +191,10 @@ impl Slot for CudaSlot {
 
     fn enhance(&mut self, ordered: &mut OrderedEnhancer) -> Result<()> {
         let OrderedEnhancer { enhancer, gpu, tuning, free, phase } = ordered;
+        self.change_lane(Lane::Enhance)?;
         self.stream().wait_for(free)?;
         self.mark(None)?;
-        let stream = &self.streams[Lane::Compute as usize];
+        let stream = &self.streams[Lane::Enhance as usize];
         let (graphs, enhanced) = (self.graphs.as_mut().zip(self.enhanced.as_ref()))
             .expect("a job that enhances has graphs");
         if graphs[*phase].1 != *tuning {
@@ -203,7 +209,8 @@ impl Slot for CudaSlot {
             // SAFETY: the meter is next used in `collect`, after the wait.
             unsafe { meter.queue(stream, frame) }?;
         }
-        self.mark(Some(Stage::Enhance))
+        self.mark(Some(Stage::Enhance))?;
+        self.change_lane(Lane::Compute)
     }
 
     fn build_pyramids(&mut self) -> Result<()> {

@@ -353,6 +353,10 @@ CALL cuStreamCreate(Stream** stream, unsigned) {
     return guarded([&] { return driver().streams.insert(*stream = new Stream), OK; });
 }
 
+CALL cuStreamCreateWithPriority(Stream** stream, unsigned flags, int) {
+    return cuStreamCreate(stream, flags);
+}
+
 CALL cuStreamSynchronize(Stream* stream) {
     return guarded([&] { return drain(stream), OK; });
 }

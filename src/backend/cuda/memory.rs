@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cudarc::driver::result;
 
-use super::{Gpu, Stream};
+use super::{Gpu, Kernel, Launch, Stream, ptx};
 use crate::{Result, locked};
 
 /// What has been asked of one GPU's driver.
@@ -164,11 +164,38 @@ impl<T> Drop for Pinned<T> {
 pub(crate) struct Mirrored<T> {
     pub device: DeviceBuffer<T>,
     host: Pinned<T>,
+    courier: Kernel,
 }
 
 impl<T: Pod> Mirrored<T> {
     pub fn new(gpu: &Arc<Gpu>, length: usize) -> Result<Self> {
-        Ok(Self { device: DeviceBuffer::new(gpu, length)?, host: Pinned::new(gpu, length)? })
+        let [courier] = gpu.kernels(ptx!("courier"), [c"carry"])?;
+        Ok(Self {
+            device: DeviceBuffer::new(gpu, length)?,
+            host: Pinned::new(gpu, length)?,
+            courier,
+        })
+    }
+
+    /// Queues a copy from one twin to the other by a kernel, if that suits so many values.
+    ///
+    /// # Safety
+    ///
+    /// Both must hold that many.
+    unsafe fn carry(
+        &self,
+        stream: &Stream,
+        [to, from]: [u64; 2],
+        length: usize,
+    ) -> Option<Result<()>> {
+        const LARGEST: usize = 256 << 10;
+        let bytes = length * size_of::<T>();
+        (bytes <= LARGEST && bytes.is_multiple_of(4)).then(|| {
+            let (words, shape) =
+                (bytes as u32 / 4, Launch::blocks(bytes.div_ceil(1024), 1, (256, 1)));
+            // SAFETY: pinned memory has the same address on the device, and the caller checks lengths.
+            unsafe { stream.launch(&self.courier, shape, &[&to, &from, &words]) }
+        })
     }
 
     /// Queues `values` for the start of the device buffer.
@@ -177,10 +204,13 @@ impl<T: Pod> Mirrored<T> {
     ///
     /// The stream must pass this point before the next call on this table.
     pub unsafe fn send(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
-        let staged = &mut self.host[..values.len()];
-        staged.copy_from_slice(values);
+        self.host[..values.len()].copy_from_slice(values);
+        let staged = &self.host[..values.len()];
         // SAFETY: only calls on this table touch the twin, and the caller holds those back.
-        unsafe { self.device.upload(stream, staged) }
+        unsafe {
+            self.carry(stream, [self.device.address, staged.as_ptr() as u64], staged.len())
+                .unwrap_or_else(|| self.device.upload(stream, staged))
+        }
     }
 
     /// Queues the first `length` values for the host.
@@ -189,8 +219,12 @@ impl<T: Pod> Mirrored<T> {
     ///
     /// The stream must pass this point before the next call on this table.
     pub unsafe fn request(&mut self, stream: &Stream, length: usize) -> Result<()> {
+        let ends = [self.host[..length].as_mut_ptr() as u64, self.device.address];
         // SAFETY: only calls on this table touch the twin, and the caller holds those back.
-        unsafe { self.device.download(stream, &mut self.host[..length]) }
+        unsafe {
+            self.carry(stream, ends, length)
+                .unwrap_or_else(|| self.device.download(stream, &mut self.host[..length]))
+        }
     }
 
     /// What the last request brought.

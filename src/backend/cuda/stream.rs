@@ -65,12 +65,17 @@ impl Launch {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Stream(Arc<CudaStream>);
 
 impl Stream {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Self::in_context(&gpu.context)
+    }
+
+    /// Its kernels start before what is left of other streams'.
+    pub fn urgent(gpu: &Gpu) -> Result<Self> {
+        Ok(Self(gpu.context.new_stream_with_priority(-1)?))
     }
 
     pub(super) fn in_context(context: &Arc<CudaContext>) -> Result<Self> {
