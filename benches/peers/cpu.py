@@ -1,5 +1,6 @@
 """Owlight's stages in OpenCV, on the benchmark's own scene, and its GrabCut on PyMaxflow."""
 
+import multiprocessing
 import subprocess
 import tempfile
 import time
@@ -12,6 +13,7 @@ import numpy as np
 from timing import Peer, Work, median_ms
 
 SIZE = "1920x1080"
+PATIENCE_SECONDS = 120
 LOGS = np.log(np.arange(1, 257, dtype=np.float32))
 
 
@@ -104,4 +106,12 @@ def peers(owlight: Path) -> Iterator[Peer]:
         milliseconds = median_ms(work, 7)
         for mode in modes:
             yield Peer(f"{name}, OpenCV", milliseconds, f"{case} {SIZE} {mode}".strip())
-    yield Peer("Three iterations, PyMaxflow", grabcut_ms(), "3D GrabCut")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            name, milliseconds = (
+                "Three iterations",
+                pool.apply_async(grabcut_ms).get(PATIENCE_SECONDS),
+            )
+        except multiprocessing.TimeoutError:
+            name, milliseconds = "Stopped unfinished", 1e3 * PATIENCE_SECONDS
+    yield Peer(f"{name}, PyMaxflow", milliseconds, "3D GrabCut")

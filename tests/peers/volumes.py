@@ -91,10 +91,10 @@ def judge(name):
     least = min(image)
     return {
         "name": name,
-        "offset": max(abs(a - b) for a, b in zip(*places)),
+        "offset": max(abs(a - b) for a, b in zip(*places, strict=True)),
         "wrong": sum((own > least) != kept for own, kept in zip(image, truth, strict=True)),
         "most": max(image),
-        "is_scan": all(own in (least, other) for own, other in zip(image, scan())),
+        "is_scan": all(own in (least, other) for own, other in zip(image, scan(), strict=False)),
     }
 
 

@@ -19,8 +19,10 @@ pub struct Timing {
     pub fps: [u32; 2],
     pub pixel_aspect: [u32; 2],
     /// Each slice's frame number, and for a video its time and duration.
-    pub frames: Vec<(u64, Option<(Duration, Option<Duration>)>)>,
+    pub frames: Vec<(u64, Option<Showing>)>,
 }
+
+type Showing = (Duration, Option<Duration>);
 
 impl Timing {
     pub fn counting(numbers: impl IntoIterator<Item = u64>) -> Self {

@@ -211,9 +211,9 @@ impl Step for Doors {
         }
         loop {
             let was = height;
-            for side in 0..2 {
+            for (side, open) in open[0].iter().enumerate() {
                 let near = neighbours(height, around)[0][side];
-                height = open[0][side].select(height.min(near + 1), height);
+                height = open.select(height.min(near + 1), height);
             }
             if !height.simd_lt(was).any_true() {
                 break;
