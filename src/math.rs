@@ -103,6 +103,11 @@ impl Between {
     }
 }
 
+/// The nearest multiple of `step`.
+pub fn snap(value: f32, step: f32) -> f32 {
+    (value / step).round() * step
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,6 +9,7 @@ use super::consensus::MOST_HYPOTHESES;
 use super::homography::{self, Homography, Point};
 use super::lens::Lens;
 use super::{Kernels, MatchParams, Sighting, Target, pose, ransac};
+use crate::frame::Plane;
 use crate::{Feature, Format, Result};
 
 /// Hypotheses in each round. A target in plain view is found in the first.
@@ -65,6 +66,9 @@ impl<K: Kernels> Matcher<K> {
                 Some(Track { homography, motion }) => {
                     let guesses =
                         motion.map(|motion| motion * homography).into_iter().chain([*homography]);
+                    let Plane { width, height, .. } = self.targets[target].picture.levels[0];
+                    let guesses =
+                        guesses.map(|guess| snapped(&guess, width, height).unwrap_or(guess));
                     self.first_aligned(pyramid, target, guesses)?
                 }
                 None => None,
@@ -181,4 +185,14 @@ impl<K: Kernels> Matcher<K> {
                 .collect(),
         })
     }
+}
+
+/// An alignment depends a little on its guess. With the corners of guesses on a grid, two runs that
+/// began at different frames soon make the same one, and from then on agree.
+fn snapped(guess: &Homography, width: usize, height: usize) -> Option<Homography> {
+    const STEPS_IN_A_PIXEL: f64 = 4.0;
+    let (own, snap) = (homography::corners(width, height), |at: f64| {
+        (at * STEPS_IN_A_PIXEL).round() / STEPS_IN_A_PIXEL
+    });
+    homography::through(own, own.map(|corner| homography::apply(guess, corner).map(snap)))
 }

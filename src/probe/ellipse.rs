@@ -2,6 +2,8 @@
 
 use nalgebra::{Matrix2, Vector2};
 
+use crate::math;
+
 /// The unit circle, mapped by `shape` and moved to `centre`, in frame pixels.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Ellipse {
@@ -44,6 +46,14 @@ impl Ellipse {
             centre: centre.into(),
             shape: turn * Matrix2::new(major, 0.0, 0.0, minor) * turn.transpose(),
         }
+    }
+
+    /// On a grid of `step` pixels, and without the turn that a shape gathers as it is changed.
+    pub fn snapped(&self, step: f32) -> Self {
+        let (form, area) = (self.shape * self.shape.transpose(), self.shape.determinant().abs());
+        let symmetric = (form + Matrix2::identity() * area) / (form.trace() + 2.0 * area).sqrt();
+        let snap = |value| math::snap(value, step);
+        Self { centre: self.centre.map(snap), shape: symmetric.map(snap) }
     }
 
     /// The geometric mean of the semi-axes.

@@ -10,6 +10,7 @@ use super::fit::{Evidence, Fit};
 use super::rim::{self, Expectation};
 use super::{Kernels, ProbeParams};
 use crate::backend::cpu::Simd;
+use crate::math::lerp;
 use crate::pyramid::LEVELS;
 use crate::{Format, Result};
 
@@ -181,7 +182,11 @@ impl<K: Kernels> Gauge<K> {
             {
                 ball.fit.outline = rim.outline;
                 ball.width = rim.width;
-                ball.smear += 0.4 * (rim.smear - ball.smear);
+                // While it cannot be measured it is slowly forgotten, as all history must be.
+                ball.smear = match rim.smear {
+                    Some(measured) => lerp(ball.smear, measured, 0.4),
+                    None => lerp(ball.smear, USUAL_SMEAR, 0.06),
+                };
             }
         }
         Ok(())

@@ -20,7 +20,7 @@ pub(crate) use exhaustive::search_load;
 pub(crate) use kernels::{CpuKernels, CudaKernels, Kernels};
 pub use params::{Mirroring, ProbeParams, ProbeSearch};
 use serde::{Deserialize, Serialize};
-pub(crate) use tracker::{Pyramids, Tracker};
+pub(crate) use tracker::{MEMORY, Pyramids, Tracker};
 
 /// A ball in one frame. Coordinates are pixels from the top left, whole on pixel centres.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

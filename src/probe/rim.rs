@@ -19,6 +19,8 @@ type Terms = Vector6<f32>;
 const TOLERANCES: [f32; 6] = [3.0, 2.2, 1.6, 1.2, 1.0, 0.9];
 /// Pixels a frame from which motion blur can be measured.
 const BLURRING: f32 = 4.0;
+/// A shutter stays as it is, so one frame may differ little from the smear that is expected.
+const SMEAR_DEVIATION: f32 = 0.04;
 
 /// A prior with a deviation of one pixel is worth this many rays, whose errors go together.
 const RAYS_PER_PIXEL: f32 = 3.6;
@@ -42,7 +44,8 @@ pub(super) struct Rim {
     pub outline: Ellipse,
     /// The share of the rays whose onset lies on it.
     pub support: f32,
-    pub smear: f32,
+    /// Nothing if the ball moves too slowly to tell.
+    pub smear: Option<f32>,
     pub width: f32,
 }
 
@@ -95,7 +98,7 @@ pub(super) fn fit(
             0.01,
             0.0,
             0.0,
-            RAYS_PER_PIXEL / (0.1 * speed + 0.01).powi(2),
+            RAYS_PER_PIXEL / (SMEAR_DEVIATION * speed + 0.01).powi(2),
         ));
         stiffness.fixed_view_mut::<2, 2>(3, 3).copy_from(&shape_stiffness);
         let (mut terms, mut support) = (Terms::new(grow, x, y, prior[3], prior[4], prior[5]), 0.0);
@@ -110,10 +113,11 @@ pub(super) fn fit(
         }
         Some((terms, support))
     };
-    // Of two outlines with like support, the outer is the rim.
+    // Of two outlines with like support, the outer is the rim, along a blurred path too.
     let merit = |(terms, support): &(Terms, f32)| {
         support * (1.0 + 0.25 * (terms[0] - size).min(3.0))
             / (1.0 + foreseen.map_or(0.0, |_| 0.1) * (terms[0] - size).powi(2))
+            * (1.0 + 0.15 * (terms[5] - expected.smear * speed).clamp(-3.0, 3.0))
     };
 
     // A sphere is stretched away from the lens axis, and in no other way.
@@ -161,12 +165,7 @@ pub(super) fn fit(
     let is_matt = visible > 0.9 && (0..RAYS).filter(is_crowded).count() < RAYS / 8;
     let exact = is_matt.then(|| Evidence::new(simd, guess, ring, edges, 0.0).exact(rim)).flatten();
     let outline = exact.unwrap_or_else(|| guess.changed(rim.map(|term| term / ring.radius)));
-    Some(Rim {
-        outline,
-        support,
-        width,
-        smear: if speed > BLURRING { terms[5] / speed } else { expected.smear },
-    })
+    Some(Rim { outline, support, width, smear: (speed > BLURRING).then(|| terms[5] / speed) })
 }
 
 /// For each ray's outermost edge near the outline: its robust weight, its onset and its peak.

@@ -5,16 +5,21 @@ use nalgebra::Vector2;
 use super::ellipse::Ellipse;
 use super::gauge::{Ball, Gauge, Guess};
 use super::{Kernels, Probe, ProbeParams};
-use crate::{Format, Frame, Result};
+use crate::{Format, Frame, Result, math};
 
 /// While every ball is held, the frame is searched for new ones this often.
 const SEARCH_PERIOD: u64 = 8;
 /// A ball that is gone for longer than this comes back with a new id.
 const MEMORY_FRAMES: u32 = 120;
+/// A tracker that has run for this many frames knows every ball that an older one remembers.
+pub(crate) const MEMORY: u64 = MEMORY_FRAMES as u64 + SEARCH_PERIOD;
 /// The support that starts a track, that resumes one, and that keeps one.
 const TO_START: f32 = 0.5;
 const TO_RESUME: f32 = 0.35;
 const TO_KEEP: f32 = 0.25;
+/// A fit depends a little on its guess. With guesses on a grid of this many pixels, two runs that
+/// began at different frames soon make the same one, and from then on agree.
+const GUESS_GRID: f32 = 0.25;
 
 struct Track {
     id: u32,
@@ -33,6 +38,22 @@ impl Track {
         Ellipse {
             centre: self.outline().centre + self.velocity * self.missing.min(4) as f32,
             ..*self.outline()
+        }
+    }
+
+    fn guess(&self) -> Guess {
+        let mut last = self.ball;
+        last.fit.outline = self.outline().snapped(GUESS_GRID);
+        if let Some(flange) = &mut last.flange {
+            let radius = last.fit.outline.radius();
+            for ratio in [&mut flange.inner, &mut flange.outer] {
+                *ratio = 1.0 + math::snap(*ratio - 1.0, GUESS_GRID / radius);
+            }
+        }
+        let step = self.velocity.map(|pixels| math::snap(pixels, GUESS_GRID));
+        Guess {
+            outline: Ellipse { centre: last.fit.outline.centre + step, ..last.fit.outline },
+            last: Some(last),
         }
     }
 
@@ -142,9 +163,8 @@ impl<K: Kernels> Tracker<K> {
 
     fn follow(&mut self, pyramids: &Pyramids<K::Pyramid>) -> Result<()> {
         let recent = self.tracks.iter().enumerate().filter(|(_, track)| track.missing == 1);
-        let (places, guesses): (Vec<_>, Vec<_>) = recent
-            .map(|(at, track)| (at, Guess { outline: track.expected(), last: Some(track.ball) }))
-            .unzip();
+        let (places, guesses): (Vec<_>, Vec<_>) =
+            recent.map(|(at, track)| (at, track.guess())).unzip();
         for (at, ball) in places.into_iter().zip(self.measure(pyramids, &guesses, TO_KEEP)?) {
             let radius = self.tracks[at].outline().radius();
             let same_size = |ball: &Ball| (ball.fit.outline.radius() / radius - 1.0).abs() < 0.12;
