@@ -1,0 +1,231 @@
+//! How an element answers GStreamer.
+
+mod work;
+
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+use gst::glib;
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use gst_base::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
+use gst_base::subclass::prelude::*;
+use gst_video::VideoInfo;
+use owlight::media::{buffer, gst_cuda, meta, pinned};
+use owlight::{Device, locked};
+
+use super::session::Session;
+use crate::choices::Choices;
+use crate::role::{Duty, Role};
+
+static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
+    gst::DebugCategory::new("owlight", gst::DebugColorFlags::empty(), Some("Owlight"))
+});
+
+/// What queries and properties need, and may not wait for a frame to get.
+#[derive(Default)]
+struct Facts {
+    device: Option<Device>,
+    /// The CUDA context that is in use, and one that the pipeline has offered.
+    context: Option<gst_cuda::Context>,
+    offered_context: Option<gst_cuda::Context>,
+    frame_duration: Option<gst::ClockTime>,
+    stats: meta::Stats,
+}
+
+#[derive(Default)]
+pub struct Filter {
+    choices: OnceLock<Mutex<Choices>>,
+    facts: Mutex<Facts>,
+    /// Never held while a buffer is pushed.
+    session: Mutex<Option<Session>>,
+}
+
+#[repr(C)]
+pub struct Class {
+    parent: gst_base::ffi::GstBaseTransformClass,
+    pub role: Option<&'static Role>,
+}
+
+// SAFETY: it starts with its parent's class.
+unsafe impl ClassStruct for Class {
+    type Type = Filter;
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for Filter {
+    const NAME: &'static str = "GstOwlFilter";
+    const ABSTRACT: bool = true;
+    type Type = super::Filter;
+    type ParentType = gst_base::BaseTransform;
+    type Class = Class;
+}
+
+impl ObjectImpl for Filter {}
+impl GstObjectImpl for Filter {}
+
+impl ElementImpl for Filter {
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> =
+            LazyLock::new(|| crate::elements::templates(&buffer::caps_with_gpu()));
+        &*TEMPLATES
+    }
+
+    fn set_context(&self, context: &gst::Context) {
+        if let Some(context) = gst_cuda::Context::from_shared(context) {
+            locked(&self.facts).offered_context = Some(context);
+        }
+        self.parent_set_context(context);
+    }
+
+    /// The device opens early, so that a decoder upstream finds its context when it opens.
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        if transition == gst::StateChange::NullToReady {
+            let settings = self.choices().settings();
+            // What fails now is tried again at the start, when the properties are final.
+            let _ = settings.and_then(|settings| self.open_device(&settings));
+        }
+        self.parent_change_state(transition)
+    }
+}
+
+impl BaseTransformImpl for Filter {
+    const MODE: BaseTransformMode = BaseTransformMode::NeverInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let settings = self.choices().settings();
+        let session = settings.and_then(|settings| {
+            Session::new(self.role(), &self.open_device(&settings)?, settings)
+        });
+        let session =
+            session.map_err(|error| gst::error_msg!(gst::LibraryError::Init, ("{error}")))?;
+        if self.role().duty == Duty::Match && !session.engine.tracks() {
+            self.warn("there is nothing to look for until `target` is set");
+        }
+        *locked(&self.session) = Some(session);
+        locked(&self.facts).stats = meta::Stats::default();
+        self.obj().set_passthrough(self.role().only_watches());
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *locked(&self.session) = None;
+        Ok(())
+    }
+
+    fn unit_size(&self, caps: &gst::Caps) -> Option<usize> {
+        VideoInfo::from_caps(caps).ok().map(|info| info.size())
+    }
+
+    fn transform_caps(
+        &self,
+        direction: gst::PadDirection,
+        caps: &gst::Caps,
+        filter: Option<&gst::Caps>,
+    ) -> Option<gst::Caps> {
+        // What is flowing already stays acceptable until upstream has changed it.
+        let mut possible =
+            if self.takes_gpu_memory() { buffer::caps_with_gpu() } else { buffer::caps() };
+        possible.merge(
+            self.obj()
+                .sink_pad()
+                .current_caps()
+                .filter(|now| now == caps)
+                .unwrap_or_else(gst::Caps::new_empty),
+        );
+        let same = caps.intersect_with_mode(&possible, gst::CapsIntersectMode::First);
+        let Some(filter) = filter else { return Some(same) };
+        let agreed = filter.intersect_with_mode(&same, gst::CapsIntersectMode::First);
+        let on_host = agreed.intersect_with_mode(&buffer::caps(), gst::CapsIntersectMode::First);
+        let has_choice =
+            direction == gst::PadDirection::Src && !on_host.is_empty() && on_host != agreed;
+        Some(if has_choice && self.downstream_is_naive() { on_host } else { agreed })
+    }
+
+    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        let context = locked(&self.facts).context.clone();
+        self.with_session(|session| session.negotiate(caps, context.as_ref()))
+            .map_err(|_| gst::loggable_error!(CAT, "the caps are refused"))?;
+        let (before, rate) = (self.latency(), VideoInfo::from_caps(caps)?.fps());
+        locked(&self.facts).frame_duration = gst::ClockTime::SECOND
+            .mul_div_ceil(rate.denom() as u64, rate.numer().max(1) as u64)
+            .filter(|_| rate.numer() > 0);
+        if self.latency() != before {
+            self.post(gst::message::Latency::builder().src(&*self.obj()).build());
+        }
+        Ok(())
+    }
+
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        if self.role().only_watches() {
+            // Its buffers go on, so they must suit those downstream, who may have no wishes.
+            let _ = self.parent_propose_allocation(decided, query);
+        } else {
+            query.add_allocation_meta::<gst_video::VideoMeta>(None);
+        }
+        let held = self.choices().settings().map_or(1, |settings| settings.engine.slots);
+        let facts = locked(&self.facts);
+        facts.device.iter().for_each(|device| pinned::offer_pool(query, device, held));
+        Ok(())
+    }
+
+    fn query(&self, direction: gst::PadDirection, query: &mut gst::QueryRef) -> bool {
+        if query.is_serialized() {
+            // Upstream asks so when it needs its buffers back. A failure shows with the next one.
+            let _ = self.drain();
+        }
+        if let gst::QueryViewMut::Context(asked) = query.view_mut()
+            && asked.context_type() == gst_cuda::CONTEXT_TYPE
+            && let Some(context) = &locked(&self.facts).context
+        {
+            asked.set_context(context.shared());
+            return true;
+        }
+        let is_answered = BaseTransformImplExt::parent_query(self, direction, query);
+        if let gst::QueryViewMut::Latency(answer) = query.view_mut()
+            && is_answered
+        {
+            let ((is_live, least, most), own) = (answer.result(), self.latency());
+            answer.set(is_live, least + own, most.map(|most| most + own));
+        }
+        is_answered
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        if event.type_() == gst::EventType::FlushStop {
+            self.flush();
+        } else if event.is_serialized() {
+            // The frames that came before it go first. A failure shows with the next buffer.
+            let _ = self.drain();
+        }
+        self.parent_sink_event(event)
+    }
+
+    /// The engine's own buffer goes downstream, so the picture is not copied again.
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        self.take_queued_buffer().map_or(Ok(()), |input| self.submit(input))?;
+        Ok(self
+            .next_output(false)?
+            .map_or(GenerateOutputSuccess::NoOutput, GenerateOutputSuccess::Buffer))
+    }
+
+    /// Pixels keep their places, so every meta stays true but those tied to the input's memory.
+    fn transform_meta<'a>(
+        &self,
+        _: &mut gst::BufferRef,
+        meta: gst::MetaRef<'a, gst::Meta>,
+        _: &'a gst::BufferRef,
+    ) -> bool {
+        !meta.has_tag::<gst::meta::tags::Memory>()
+    }
+}

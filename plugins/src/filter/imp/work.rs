@@ -1,0 +1,230 @@
+//! What an element does with its properties, its device and its frames.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use gst::glib;
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use gst_base::prelude::*;
+use gst_base::subclass::prelude::*;
+use owlight::media::{USUAL_DURATION, gst_cuda, meta};
+use owlight::{Backend, Device, Error, Settings, locked};
+
+use super::{CAT, Facts, Filter};
+use crate::choices::Choices;
+use crate::complaints;
+use crate::filter::session::{Done, Session};
+use crate::role::Role;
+
+impl Filter {
+    pub(super) fn role(&self) -> &'static Role {
+        self.obj()
+            .class()
+            .as_ref()
+            .role
+            .expect("the class is abstract, and each subclass has a role")
+    }
+
+    pub(super) fn choices(&self) -> MutexGuard<'_, Choices> {
+        locked(self.choices.get_or_init(|| Mutex::new(Choices::new(self.role()))))
+    }
+
+    pub fn store(&self, property: &glib::ParamSpec, value: &glib::Value) {
+        let stored = self.choices().set(property, value);
+        if let Err(cause) = stored {
+            self.warn(format_args!("{} stays as it was: {cause}", property.name()));
+        } else if matches!(property.name(), "slots" | "config") {
+            self.post(gst::message::Latency::builder().src(&*self.obj()).build());
+        }
+    }
+
+    pub fn recall(&self, property: &glib::ParamSpec) -> glib::Value {
+        if property.name() == "stats" {
+            let Facts { device, stats, .. } = &*locked(&self.facts);
+            return device
+                .as_ref()
+                .map_or_else(
+                    || gst::Structure::new_empty("stats"),
+                    |device| stats.structure(device),
+                )
+                .to_value();
+        }
+        self.choices().get(property).unwrap_or_else(|| property.default_value().clone())
+    }
+
+    pub(super) fn post(&self, message: gst::Message) {
+        // Without a bus, nobody is listening.
+        let _ = self.obj().post_message(message);
+    }
+
+    pub(super) fn warn(&self, text: impl std::fmt::Display) {
+        complaints::warn(&*self.obj(), text);
+    }
+
+    fn fail(&self, error: &Error) -> gst::FlowError {
+        complaints::fail(&*self.obj(), error)
+    }
+
+    /// Works in the pipeline's CUDA context if it has one, and otherwise offers it Owlight's.
+    pub(super) fn open_device(&self, settings: &Settings) -> owlight::Result<Device> {
+        let (engine, element) = (&settings.engine, self.obj());
+        if engine.backend != Backend::Cpu
+            && gst_cuda::is_usable()
+            && locked(&self.facts).offered_context.is_none()
+        {
+            self.post(
+                gst::message::NeedContext::builder(gst_cuda::CONTEXT_TYPE).src(&*element).build(),
+            );
+        }
+        let offered =
+            locked(&self.facts).offered_context.clone().filter(|_| engine.backend != Backend::Cpu);
+        let (device, context) =
+            match offered.as_ref().and_then(|context| context.device(engine.backend, engine.gpu)) {
+                Some(device) => (device, offered),
+                None => {
+                    let device = engine.open_device()?;
+                    let own = gst_cuda::Context::of(&device);
+                    own.iter().for_each(|own| {
+                        self.post(
+                            gst::message::HaveContext::builder(own.shared().clone())
+                                .src(&*element)
+                                .build(),
+                        )
+                    });
+                    (device, own)
+                }
+            };
+        gst::info!(
+            CAT,
+            imp = self,
+            "running on {device:?}; {}",
+            device.fallback_reason().unwrap_or("as asked")
+        );
+        let mut facts = locked(&self.facts);
+        (facts.device, facts.context) = (Some(device.clone()), context);
+        Ok(device)
+    }
+
+    pub(super) fn with_session<T>(
+        &self,
+        work: impl FnOnce(&mut Session) -> owlight::Result<T>,
+    ) -> Result<T, gst::FlowError> {
+        let mut guard = locked(&self.session);
+        let session = guard.as_mut().ok_or(gst::FlowError::Flushing)?;
+        let (before, outcome) = (session.engine.device().backend(), work(session));
+        let device =
+            Some(session.engine.device()).filter(|device| device.backend() != before).cloned();
+        drop(guard);
+        if let Some(device) = device {
+            locked(&self.facts).device = Some(device.clone());
+            device
+                .fallback_reason()
+                .inspect(|reason| self.warn(format_args!("going on with the CPU, since {reason}")));
+            self.obj().reconfigure_sink();
+        }
+        outcome.map_err(|error| self.fail(&error))
+    }
+
+    /// Brings the engine up to date with the properties. What it cannot take is a warning.
+    fn follow_choices(&self) -> Result<(), gst::FlowError> {
+        let wanted = self.choices().settings().map_err(|error| self.fail(&error))?;
+        let stale = self.with_session(|session| {
+            let is_new =
+                !Arc::ptr_eq(&std::mem::replace(&mut session.offered, wanted.clone()), &wanted);
+            Ok(is_new.then(|| session.settings.clone()))
+        })?;
+        let Some(current) = stale else { return Ok(()) };
+        let moves = (current.engine.backend, current.engine.gpu)
+            != (wanted.engine.backend, wanted.engine.gpu);
+        let device = moves.then(|| self.drain().map(|()| self.open_device(&wanted))).transpose()?;
+        let outcome = self.with_session(|session| {
+            let changed = match device {
+                Some(device) => device.and_then(|device| session.move_to(&device, &wanted)),
+                None => session.engine.retune(&wanted),
+            };
+            Ok(changed.map(|()| session.settings = wanted))
+        })?;
+        outcome.unwrap_or_else(|error| {
+            self.warn(format_args!("the settings stay as they were: {error}"))
+        });
+        Ok(())
+    }
+
+    pub(super) fn submit(&self, input: gst::Buffer) -> Result<(), gst::FlowError> {
+        let segment = self.obj().segment().downcast::<gst::ClockTime>().ok();
+        let stream_time = segment.and_then(|segment| segment.to_stream_time(input.pts()));
+        // A controller may have no value for this time.
+        let _ = stream_time.map(|time| self.obj().sync_values(time));
+        self.follow_choices()?;
+        self.with_session(|session| session.submit(input, stream_time))
+    }
+
+    pub(super) fn next_output(&self, drains: bool) -> Result<Option<gst::Buffer>, gst::FlowError> {
+        let (done, tracks) =
+            self.with_session(|session| Ok((session.take(drains)?, session.engine.tracks())))?;
+        let Some(Done { input, picture, finished, format, arrival }) = done else {
+            return Ok(None);
+        };
+        let mut output = match picture {
+            Some(mut picture) => self
+                .parent_copy_metadata(&input, picture.make_mut())
+                .map(|()| picture)
+                .map_err(|_| gst::FlowError::Error)?,
+            None => input,
+        };
+        locked(&self.facts).stats.record(&finished, arrival);
+        if self.role().may_track() && (tracks || self.role().only_watches()) {
+            let results = meta::attach(output.make_mut(), &finished, &format, self.role().name);
+            if self.choices().post_messages {
+                self.post_results(results, &output);
+            }
+        }
+        Ok(Some(output))
+    }
+
+    fn post_results(&self, mut results: gst::Structure, buffer: &gst::Buffer) {
+        let segment = self.obj().segment().downcast::<gst::ClockTime>().unwrap_or_default();
+        results.set("timestamp", buffer.pts());
+        results.set("stream-time", segment.to_stream_time(buffer.pts()));
+        results.set("running-time", segment.to_running_time(buffer.pts()));
+        results.set("duration", buffer.duration());
+        self.post(gst::message::Element::builder(results).src(&*self.obj()).build());
+    }
+
+    /// Pushes the frames in flight. If one is refused, the rest are discarded.
+    pub(super) fn drain(&self) -> Result<(), gst::FlowError> {
+        while let Some(buffer) = self.next_output(true)? {
+            self.obj().src_pad().push(buffer).inspect_err(|_| self.flush())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&self) {
+        locked(&self.session).iter_mut().for_each(Session::flush);
+    }
+
+    pub(super) fn latency(&self) -> gst::ClockTime {
+        let slots = self.choices().settings().map_or(1, |settings| settings.engine.slots);
+        locked(&self.facts)
+            .frame_duration
+            .unwrap_or(gst::ClockTime::from_nseconds(USUAL_DURATION.as_nanos() as u64))
+            * u64::from(slots - 1)
+    }
+
+    /// A sink that takes anything, such as `filesink`, would misread the padded rows of GPU memory.
+    pub(super) fn downstream_is_naive(&self) -> bool {
+        let Some(peer) = self.obj().src_pad().peer() else { return false };
+        let factory = peer.parent_element().and_then(|element| element.factory());
+        peer.query_caps(None).is_any() && factory.is_none_or(|factory| factory.name() != "fakesink")
+    }
+
+    pub(super) fn takes_gpu_memory(&self) -> bool {
+        let may_use_gpu =
+            self.choices().settings().is_ok_and(|settings| settings.engine.backend != Backend::Cpu);
+        let Facts { device, context, .. } = &*locked(&self.facts);
+        device.as_ref().map_or_else(
+            || may_use_gpu && gst_cuda::is_usable(),
+            |device| device.backend() == Backend::Cuda && context.is_some(),
+        )
+    }
+}
