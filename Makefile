@@ -8,9 +8,10 @@ PACKAGES := build-essential pkg-config libgstreamer1.0-dev libgstreamer-plugins-
 	$(addprefix gstreamer1.0-,tools plugins-base plugins-good plugins-bad plugins-ugly libav rtsp x)
 # FFmpeg makes the tests' clips and reads their outputs, and Blender loads an export. Then come a
 # screen for the window, an RTSP server, a browser for the page, promtool for the metrics,
-# GStreamer's own retinex to compare with, and what the samples and the package need.
+# GStreamer's own retinex to compare with, what the samples and the package need, and Slurm.
 TEST_PACKAGES := ffmpeg blender xvfb x11-apps xdotool python3-gi gir1.2-gst-rtsp-server-1.0 \
-	chromium prometheus procps gstreamer1.0-opencv gir1.2-gst-plugins-base-1.0 dpkg-dev
+	chromium prometheus procps gstreamer1.0-opencv gir1.2-gst-plugins-base-1.0 dpkg-dev \
+	slurmctld slurmd slurm-client munge
 
 # Without a PREFIX, `make install` is for the user alone and needs no root.
 ifdef PREFIX

@@ -26,10 +26,14 @@ pub mod cli;
 mod engine;
 mod enhance;
 mod error;
+mod farm;
 mod features;
 mod ferns;
 mod files;
 mod frame;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(test)]
 mod harness;
 mod lighting;

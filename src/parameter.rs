@@ -67,10 +67,12 @@ impl Kind {
             Self::Paths => Some(Value::Texts(vec![text.to_owned()])),
         };
         value.filter(|value| self.admits(value)).ok_or_else(|| {
-            let decimal_comma = matches!(self, Self::Number(..))
-                && word.replace(',', ".").parse::<f32>().is_ok()
-                && word.contains(',');
-            let hint = if decimal_comma { "; write a decimal point, not a comma" } else { "" };
+            let hint = match self {
+                Self::Number(..) | Self::Count(..) => comma_hint(text),
+                // Commas also part a list.
+                Self::Numbers(..) if !word.contains('.') => comma_hint(text),
+                _ => "",
+            };
             format!("expected {self}, not \"{text}\"{hint}")
         })
     }
@@ -93,6 +95,16 @@ impl Kind {
             (Self::Colour, Value::Text(text)) => text.is_empty() || colour(text).is_some(),
             _ => false,
         }
+    }
+}
+
+/// What to add to a refusal of text that has a comma between two digits.
+pub(crate) fn comma_hint(text: &str) -> &'static str {
+    let is_decimal = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
+    if text.as_bytes().windows(3).any(is_decimal) {
+        "; write a decimal point, not a comma"
+    } else {
+        ""
     }
 }
 

@@ -178,8 +178,14 @@ impl ObjectImpl for Imp {
                 .map(|text| text.parse())
                 .transpose()
                 .map(|own| locked(&self.aim).selection = own),
-            "roi-type" => Ok(locked(&self.aim).region_type = text()),
-            "roi-margin" => Ok(locked(&self.aim).margin = value.get().unwrap_or(MARGIN)),
+            "roi-type" => {
+                locked(&self.aim).region_type = text();
+                Ok(())
+            }
+            "roi-margin" => {
+                locked(&self.aim).margin = value.get().unwrap_or(MARGIN);
+                Ok(())
+            }
             _ => locked(&self.choices).set(property, value),
         };
         if let Err(cause) = stored {

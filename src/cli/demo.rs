@@ -11,7 +11,7 @@ use super::probes::ProbeFlags;
 use super::route::Route;
 use super::tell;
 use crate::media::Picture;
-use crate::media::input::Producer;
+use crate::media::input::{Producer, Reader};
 use crate::media::output::Guard;
 use crate::planar::Target;
 use crate::scene::{self, Scene, Size};
@@ -54,7 +54,8 @@ impl Demo {
         let (audience, device) = (gallery.audience("demo", None), settings.engine.open_device()?);
         let mut targets = vec![scene::target(&device, &settings.matching)?];
         targets.extend(Target::open_all(&device, &settings.matching)?);
-        let engine = Engine::with_targets(&device, &settings, targets.into())?;
+        let engine =
+            route.fit(Engine::with_targets(&device, &settings, targets.into())?, &audience);
         let setup = route.setup(&audience, &device, &settings);
         if let Some(path) = &self.marker {
             scene::marker().save(path).map_err(|cause| Error::writing(path, cause))?;
@@ -66,7 +67,8 @@ impl Demo {
             Ok(Picture::numbered(scene.frame(number, &device)?, number, arrival))
         });
         let source = Box::new(Producer::start(Some(length), pictures));
-        let summary = route.pump(Path::new("demo"), source, engine, &setup, &audience);
+        let summary =
+            route.pump(Reader::new(Path::new("demo"), source, &setup), engine, &setup, &audience);
         let closed = gallery.close();
         summary.map(tell).and(closed)?;
         if !chose_output {

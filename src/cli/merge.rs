@@ -6,7 +6,6 @@ use clap::Args;
 
 use super::options::{SettingFlags, backend_line};
 use super::probes::{Studio, no_ball};
-use super::route::first_picture;
 use super::tell;
 use crate::media::output::Guard;
 use crate::media::{Setup, exr, extension, input};
@@ -54,8 +53,7 @@ impl Merge {
         // Reflectance is divided out of each map, and so out of the level at which it clips.
         let reflectance = settings.lighting.reflectance.iter().copied().fold(0.0, f32::max);
         for path in &self.stills {
-            let picture =
-                first_picture(path, input::open(path, &setup)?.as_mut(), &mut Vec::new())?;
+            let picture = input::open(path, &setup)?.first()?;
             let mut engine = Engine::on(&device, &settings)?.without_pictures();
             engine.submit(picture.frame.clone(), 0)?;
             let probes = engine.take()?.map(|finished| finished.probes).unwrap_or_default();

@@ -5,12 +5,14 @@ mod bench;
 mod demo;
 mod doctor;
 mod export;
+mod farm;
 mod fleet;
 mod merge;
 mod options;
 mod probes;
 mod progress;
 mod pump;
+mod range;
 mod route;
 mod run;
 mod segment;
@@ -40,6 +42,8 @@ enum Command {
     Run(run::Run),
     /// Run many streams in one process, over one or several GPUs.
     Serve(serve::Serve),
+    /// Run many shots in chunks, on a Slurm cluster or on this machine.
+    Farm(farm::Farm),
     /// Render a night scene and run all three stages on it.
     Demo(demo::Demo),
     /// Learn a planar target once, as a Ferns model.
@@ -66,6 +70,8 @@ enum Command {
 
 /// Runs the program. Its status is 0 when done, 1 on failure, and 2 for wrong usage or settings.
 pub fn main() -> ExitCode {
+    // SAFETY: ignoring a signal runs no code. A file that outgrows `ulimit -f` then fails as on a full disk.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // The complaint quotes the argument, which may hold a password.
@@ -78,6 +84,7 @@ pub fn main() -> ExitCode {
     let outcome = match arguments.command {
         Command::Run(run) => run.execute(),
         Command::Serve(serve) => serve.execute(),
+        Command::Farm(farm) => farm.execute(),
         Command::Demo(demo) => demo.execute(),
         Command::Train(train) => train.execute(),
         Command::Export(export) => export.execute(),

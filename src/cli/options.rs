@@ -5,7 +5,30 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::{Backend, Device, Error, Result, Settings};
+use crate::{Backend, Device, Error, Result, Settings, parameter};
+
+#[derive(Args)]
+pub struct StageFlags {
+    /// Brighten dark pictures and clear hazy ones. This is the default if no stage is named.
+    #[arg(long)]
+    enhance: bool,
+    /// Track chrome and grey balls.
+    #[arg(long)]
+    probe: bool,
+    /// A picture to look for, or a model from `owlight train`. May be repeated.
+    #[arg(long = "target", value_name = "IMAGE_OR_MODEL")]
+    targets: Vec<String>,
+}
+
+impl StageFlags {
+    pub fn apply(&self, settings: &mut Settings) {
+        settings.enhance.enabled |= self.enhance;
+        settings.probe.enabled |= self.probe;
+        if !self.targets.is_empty() {
+            settings.matching.targets.clone_from(&self.targets);
+        }
+    }
+}
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Settings")]
@@ -57,7 +80,7 @@ pub struct OutputFlags {
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
     /// Go on in a new, numbered video file after every so many seconds.
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     split: Option<f32>,
     /// Write one JSON record for each frame; - is standard output.
     #[arg(long, value_name = "FILE.jsonl")]
@@ -67,7 +90,7 @@ pub struct OutputFlags {
     pub metrics: Option<PathBuf>,
     /// Draw nothing over the picture.
     #[arg(long)]
-    no_overlay: bool,
+    pub no_overlay: bool,
     /// Stop after this many frames.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub frames: Option<u64>,
@@ -82,13 +105,18 @@ impl OutputFlags {
     }
 }
 
-/// `FIRST-LAST`, both included, or one frame's number.
+/// `FIRST-LAST`, both included, `FIRST-` for all from there, or one frame's number.
 pub fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     match [first, last].map(|end| end.trim().parse::<u32>()) {
         [Ok(first), Ok(last)] if first <= last => Ok(first.into()..=last.into()),
+        [Ok(first), _] if last.is_empty() => Ok(first.into()..=u64::MAX),
         _ => Err("expected the first and the last frame's numbers, such as 100-149"),
     }
+}
+
+fn seconds(text: &str) -> Result<f32, String> {
+    text.parse().map_err(|_| format!("expected a number{}", parameter::comma_hint(text)))
 }
 
 /// Which backend runs, and why if it is the second choice.

@@ -17,13 +17,16 @@ use crate::{Error, Finished, Probe, ProbeSearch, Result, Settings};
 pub struct ProbeFlags {
     /// Write the chrome ball's light as a lat-long map; map.%04d.exr writes one for each frame.
     #[arg(long, value_name = "FILE.exr")]
-    envmap: Option<PathBuf>,
+    pub envmap: Option<PathBuf>,
     /// Write that ball as a stabilised square, in linear EXR or as an ordinary still.
     #[arg(long, value_name = "FILE")]
     crop: Option<PathBuf>,
     /// Run the paper's exhaustive search, and write its best sum for each centre as a still.
     #[arg(long, value_name = "FILE.png")]
     accumulator: Option<PathBuf>,
+    /// Whether other frames of the shot are run elsewhere, so that these may well show no ball.
+    #[arg(skip)]
+    pub is_chunk: bool,
 }
 
 impl ProbeFlags {
@@ -83,7 +86,8 @@ pub struct ProbeOutputs {
     maps: Option<Series>,
     crops: Option<Series>,
     accumulators: Option<Series>,
-    written: u64,
+    /// Whether the run has failed, if it ends before a ball is unwrapped.
+    needs_ball: bool,
     /// The frames that had no ball to map.
     gaps: Vec<RangeInclusive<u64>>,
 }
@@ -110,7 +114,7 @@ impl ProbeOutputs {
             maps: series(&flags.envmap, true, false, ".exr, which holds light above white")?,
             crops: series(&flags.crop, true, true, ".exr, .png, .jpg or .tif")?,
             accumulators: series(&flags.accumulator, false, true, ".png, .jpg or .tif")?,
-            written: 0,
+            needs_ball: !flags.is_chunk,
             gaps: Vec::new(),
         })
     }
@@ -160,7 +164,7 @@ impl ProbeOutputs {
         if let Some(series) = &self.crops {
             save(&series.path(number), &mirror.crop(params.crop_size as usize), source)?;
         }
-        self.written += 1;
+        self.needs_ball = false;
         Ok(())
     }
 
@@ -181,7 +185,7 @@ impl ProbeOutputs {
     }
 
     pub fn close(&self, input: &Path) -> Result<()> {
-        if self.written == 0 && !self.gaps.is_empty() {
+        if self.needs_ball && !self.gaps.is_empty() {
             return Err(no_ball(input));
         }
         if !self.gaps.is_empty() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::audience::Observer;
 use super::probes::ProbeOutputs;
 use super::progress;
-use crate::media::input::{Reception, Source};
+use crate::media::input::{Reader, Reception};
 use crate::media::output::{Outputs, Slates};
 use crate::media::{Next, Picture, Setup, Stamp};
 use crate::report::{Counts, Frames, Moment, ResultsFile, Summary};
@@ -58,14 +58,8 @@ impl Pump {
         }
     }
 
-    /// `read` is what has already been taken from the source.
-    pub fn run(
-        &mut self,
-        read: impl Iterator<Item = Next>,
-        mut source: Box<dyn Source>,
-        limit: u64,
-    ) -> Result<()> {
-        let fed = self.feed(read, source.as_mut(), limit);
+    pub fn run(&mut self, source: &mut Reader, limit: u64) -> Result<()> {
+        let fed = self.feed(source, limit);
         // Whatever ended the feed, the frames in flight are written.
         let mut drained = Ok(());
         while drained.is_ok() && self.engine.pending() > 0 {
@@ -74,13 +68,7 @@ impl Pump {
         fed.and(drained)
     }
 
-    fn feed(
-        &mut self,
-        mut read: impl Iterator<Item = Next>,
-        source: &mut dyn Source,
-        limit: u64,
-    ) -> Result<()> {
-        read.try_for_each(|next| self.step(next))?;
+    fn feed(&mut self, source: &mut Reader, limit: u64) -> Result<()> {
         while self.observer.metrics.frames_in < limit && !self.reached_end && !self.should_stop() {
             // With frames in flight there is no waiting for the source: a finished frame goes first.
             let patience = if self.engine.pending() == 0 { PATIENCE } else { Duration::ZERO };
@@ -116,13 +104,14 @@ impl Pump {
         finished.map_or(Ok(()), |finished| self.deliver(finished))
     }
 
-    fn abandon_frames(&mut self, source: &mut dyn Source) -> Result<()> {
+    fn abandon_frames(&mut self, source: &mut Reader) -> Result<()> {
+        let first_lost = self.stamps.front().map(|(_, stamp, _)| stamp.number);
         let lost = self.stamps.drain(..).count() as u64;
         self.engine.flush();
         if self.reception.is_none() {
             self.observer.metrics.frames_in -= lost;
         }
-        source.resume_without_gpu(lost)
+        first_lost.map_or(Ok(()), |first| source.resume_without_gpu(first))
     }
 
     fn should_stop(&mut self) -> bool {

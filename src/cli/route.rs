@@ -1,19 +1,18 @@
 //! A stream's outputs: checked, opened, filled and finished.
 
 use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use super::audience::Audience;
 use super::options::OutputFlags;
 use super::probes::{ProbeFlags, ProbeOutputs};
 use super::pump::Pump;
 use super::{progress, tell};
-use crate::media::input::Source;
+use crate::media::Setup;
+use crate::media::input::{Excerpt, Reader};
 use crate::media::output::{self, Destination, Guard, Outputs};
-use crate::media::{Next, Packet, Picture, Setup};
 use crate::report::{ResultsFile, Spool, Summary};
-use crate::{Device, Engine, Error, Format, PixelFormat, Result, Settings, secrets};
+use crate::{Device, Engine, Error, Format, PixelFormat, Result, Settings, files};
 
 /// Checked, and not yet touched.
 pub struct Route<'a> {
@@ -48,29 +47,28 @@ impl<'a> Route<'a> {
         setup
     }
 
+    /// Has the engine make what is wanted of it, and no more.
+    pub fn fit(&self, mut engine: Engine, audience: &Audience) -> Engine {
+        if self.destinations.is_empty() && !audience.wants_pictures() {
+            engine = engine.without_pictures();
+        }
+        if audience.traces() { engine.traced() } else { engine }
+    }
+
     /// Runs the stream to its end.
     pub fn pump(
         mut self,
-        input: &Path,
-        mut source: Box<dyn Source>,
+        mut reader: Reader,
         mut engine: Engine,
         setup: &Setup,
         audience: &Audience,
     ) -> Result<Summary> {
-        let name = PathBuf::from(secrets::hidden(&input.to_string_lossy()));
+        let name = reader.name().to_owned();
         let (is_live, limit) =
-            (source.reception().is_some(), self.flags.frames.unwrap_or(u64::MAX));
-        if self.destinations.is_empty() && !audience.wants_pictures() {
-            engine = engine.without_pictures();
-        }
-        if audience.traces() {
-            engine = engine.traced();
-        }
+            (reader.reception().is_some(), self.flags.frames.unwrap_or(u64::MAX));
         // Of a file, everything that can be refused is tried before the first output is replaced.
-        let mut packets = Vec::new();
-        let first =
-            (!is_live).then(|| first_picture(&name, source.as_mut(), &mut packets)).transpose()?;
-        self.suit(&name, source.as_mut(), limit)?;
+        let first = (!is_live).then(|| reader.first()).transpose()?;
+        self.suit(&mut reader, limit)?;
         match &first {
             Some(first) => engine.prepare(first.frame.format())?,
             // A live stream's format is not known yet, but any loads the kernels, which takes seconds.
@@ -78,7 +76,10 @@ impl<'a> Route<'a> {
                 engine.prepare(&Format::new(PixelFormat::Nv12, 64, 64)).map(|()| engine.flush())?
             }
         }
-        let outputs = Outputs::open(&self.destinations, setup, is_live)?;
+        let mut outputs = Outputs::open(&self.destinations, setup, is_live)?;
+        if let Some(first) = first.filter(|_| setup.excerpt.is_some()) {
+            outputs.start_at(first.stamp.pts);
+        }
         progress::catch_interrupts();
         let results = self.flags.results.as_deref().map(|path| {
             let file = output::create(path).map_err(|cause| Error::writing(path, cause))?;
@@ -86,20 +87,22 @@ impl<'a> Route<'a> {
             Ok::<_, Error>(ResultsFile::new(path, file, &name.to_string_lossy()))
         });
         let results = results.transpose()?;
-        let length = source.length().map(|length| length.min(limit)).or(self.flags.frames);
+        let length = setup.excerpt.as_ref().map_or(reader.length(), Excerpt::length);
+        let length = length.map(|length| length.min(limit)).or(self.flags.frames);
         let observer = audience.begin(engine.device(), length)?;
-        source.warning().inspect(|warning| setup.say(format_args!("warning: {warning}")));
 
         let lingers = self
             .destinations
             .iter()
             .any(|one| matches!(one, Destination::Display { linger: true }));
         let mut pump = Pump::new(engine, outputs, self.probes, results, observer, setup);
-        let read = packets
-            .into_iter()
-            .map(Next::Packet)
-            .chain(first.map(|first| Next::Picture(first.into())));
-        let fed = pump.run(read, source, limit);
+        let fed = pump.run(&mut reader, limit);
+        if let Some(excerpt) = setup.excerpt.as_ref().filter(|excerpt| excerpt.length().is_some())
+            && let Some(last) = reader.last().filter(|last| last < excerpt.frames.end())
+        {
+            setup.say(format_args!("warning: {} ends with frame {last}", name.display()));
+        }
+        drop(reader);
         if lingers {
             tell("close the window, or press Ctrl-C, to end");
             progress::quit_on_next_interrupt();
@@ -111,22 +114,20 @@ impl<'a> Route<'a> {
     }
 
     /// Fits the destinations to the number of frames that are coming.
-    fn suit(&mut self, name: &Path, source: &mut dyn Source, limit: u64) -> Result<()> {
-        let alone = self.destinations.len() == 1;
+    fn suit(&mut self, reader: &mut Reader, limit: u64) -> Result<()> {
+        let (alone, name) = (self.destinations.len() == 1, reader.name());
         let mut refusal = self.probes.files().find_map(|series| series.too_small_for(name));
         for destination in &mut self.destinations {
             match destination {
                 Destination::Display { linger } => {
-                    *linger = alone && source.is_still() && std::io::stderr().is_terminal()
+                    *linger = alone && reader.is_still() && std::io::stderr().is_terminal()
                 }
                 Destination::Stills(series) => refusal = refusal.or(series.too_small_for(name)),
                 _ => {}
             }
         }
         match refusal.filter(|_| limit > 1) {
-            Some(refusal)
-                if source.reception().is_some() || wait_for(source, &mut Vec::new())?.is_some() =>
-            {
+            Some(refusal) if reader.reception().is_some() || reader.peek(1)?.is_some() => {
                 Err(refusal)
             }
             _ => Ok(()),
@@ -134,29 +135,10 @@ impl<'a> Route<'a> {
     }
 }
 
-/// The packets that come before it are added to `packets`.
-pub fn first_picture(
-    name: &Path,
-    source: &mut dyn Source,
-    packets: &mut Vec<Packet>,
-) -> Result<Picture> {
-    wait_for(source, packets)?
-        .ok_or_else(|| Error::reading(name, "it holds no frame that can be decoded"))
-}
-
-fn wait_for(source: &mut dyn Source, packets: &mut Vec<Packet>) -> Result<Option<Picture>> {
-    loop {
-        match source.next(Duration::from_secs(1))? {
-            Next::Picture(picture) => return Ok(Some(*picture)),
-            Next::Packet(packet) => packets.push(packet),
-            Next::End => return Ok(None),
-            Next::NotYet => {}
-        }
-    }
-}
-
 fn write_metrics(path: &Path, summary: &Summary) -> Result<()> {
-    let written = output::create(path)
-        .and_then(|mut file| writeln!(file, "{}", serde_json::to_string_pretty(summary)?));
-    written.map_err(|cause| Error::writing(path, cause))
+    let json = |file: &mut dyn Write| writeln!(file, "{}", serde_json::to_string_pretty(summary)?);
+    match path == Path::new("-") {
+        true => json(&mut std::io::stdout()).map_err(|cause| Error::writing(path, cause)),
+        false => files::replace(path, |file| json(file)),
+    }
 }

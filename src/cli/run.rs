@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::audience::{Gallery, WatchFlags};
-use super::options::{OutputFlags, SettingFlags};
+use super::options::{OutputFlags, SettingFlags, StageFlags};
 use super::probes::ProbeFlags;
+use super::range::{self, RangeFlags};
 use super::route::Route;
 use super::tell;
 use crate::media::input;
@@ -18,15 +19,10 @@ pub struct Run {
     /// A video file, a still, numbered stills (plate.%04d.exr, plate.####.dpx), udp://HOST:PORT,
     /// rtsp://, srt://, an SDP file, camera:0 or gst:PIPELINE.
     input: PathBuf,
-    /// Brighten dark pictures and clear hazy ones. This is the default if no stage is named.
-    #[arg(long)]
-    enhance: bool,
-    /// Track chrome and grey balls.
-    #[arg(long)]
-    probe: bool,
-    /// A picture to look for, or a model from `owlight train`. May be repeated.
-    #[arg(long = "target", value_name = "IMAGE_OR_MODEL")]
-    targets: Vec<String>,
+    #[command(flatten)]
+    stages: StageFlags,
+    #[command(flatten)]
+    range: RangeFlags,
     #[command(flatten)]
     outputs: OutputFlags,
     #[command(flatten)]
@@ -40,11 +36,7 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<()> {
         let mut settings = self.settings.resolve(|settings| {
-            settings.enhance.enabled |= self.enhance;
-            settings.probe.enabled |= self.probe;
-            if !self.targets.is_empty() {
-                settings.matching.targets.clone_from(&self.targets);
-            }
+            self.stages.apply(settings);
             self.outputs.apply(settings);
             self.probes.apply(settings);
         })?;
@@ -54,10 +46,16 @@ impl Run {
         let route = Route::check(&self.outputs, &self.probes, &settings, &mut guard)?;
         let gallery = Gallery::open(&self.watch, &mut guard)?;
         let audience = gallery.audience(&self.input.to_string_lossy(), None);
-        let engine = Engine::new(&settings)?;
-        let setup = route.setup(&audience, engine.device(), &settings);
-        let summary =
-            route.pump(&self.input, input::open(&self.input, &setup)?, engine, &setup, &audience);
+        let mut engine = route.fit(Engine::new(&settings)?, &audience);
+        let mut setup = route.setup(&audience, engine.device(), &settings);
+        setup.excerpt = self.range.excerpt(&settings);
+        let mut reader = input::open(&self.input, &setup)?;
+        if let Some(excerpt) = &setup.excerpt
+            && !range::warm_up(&mut reader, &mut engine, *excerpt.frames.start(), None)?
+        {
+            return Err(range::beyond_the_end(&reader, excerpt));
+        }
+        let summary = route.pump(reader, engine, &setup, &audience);
         let closed = gallery.close();
         summary.map(tell).and(closed)
     }

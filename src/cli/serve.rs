@@ -91,7 +91,8 @@ fn run(
     let engine =
         Engine::with_targets(&device, settings, stores.targets(&device, &settings.matching)?)?;
     let setup = route.setup(audience, &device, settings);
-    route.pump(&member.input, input::open(&member.input, &setup)?, engine, &setup, audience)
+    let engine = route.fit(engine, audience);
+    route.pump(input::open(&member.input, &setup)?, engine, &setup, audience)
 }
 
 fn report(outcome: Result<Summary>, audience: &Audience) -> bool {

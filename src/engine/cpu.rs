@@ -11,7 +11,7 @@ use crate::frame::View;
 use crate::overlay::{self, Shape};
 use crate::probe::Pyramids;
 use crate::pyramid::{Key, Pyramid};
-use crate::{EnhanceParams, Format, Frame, Layout, Result, planar, probe};
+use crate::{EnhanceMode, EnhanceParams, Format, Frame, Layout, Result, planar, probe};
 
 pub(super) struct CpuSlot {
     simd: Simd,
@@ -25,6 +25,12 @@ pub(super) struct CpuSlot {
     pyramids: Vec<(Pyramid, Option<Key>)>,
     marked: Instant,
     outcome: Outcome,
+}
+
+/// Roughly what the stages and the frames in flight take.
+pub(super) fn bytes_needed(format: &Format, job: &Job) -> usize {
+    let has_history = job.enhances() && job.settings.enhance.mode == EnhanceMode::Auto;
+    format.width * format.height * if has_history { 32 } else { 8 }
 }
 
 pub(super) fn parts(simd: Simd, format: &Format, job: &Job, slots: usize) -> Parts<CpuSlot> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::frame::{Primaries, Transfer};
+use crate::frame::{FirstField, Orientation, Primaries, Transfer};
 use crate::parameter::{Kind, choices, parameters};
 
 choices! {
@@ -15,6 +15,59 @@ choices! {
         Hardware = "hardware",
         /// Software.
         Software = "software",
+    }
+}
+
+choices! {
+    /// How far a picture is turned clockwise.
+    pub enum Rotation {
+        /// As its file says.
+        #[default]
+        Auto = "auto",
+        /// Not at all.
+        None = "0",
+        /// By a quarter turn.
+        Right = "90",
+        /// By a half turn.
+        Half = "180",
+        /// By three quarter turns.
+        Left = "270",
+    }
+}
+
+impl Rotation {
+    pub(crate) fn given(self) -> Option<Orientation> {
+        let turns = [Self::None, Self::Right, Self::Half, Self::Left];
+        (0..)
+            .zip(turns)
+            .find(|(_, turn)| *turn == self)
+            .map(|(quarters, _)| Orientation::clockwise(quarters))
+    }
+}
+
+choices! {
+    /// Whether a frame holds two fields, and which of them is the earlier.
+    pub enum Fields {
+        /// As its file says.
+        #[default]
+        Auto = "auto",
+        /// It is left as it is.
+        Progressive = "progressive",
+        /// It is interlaced, top field first.
+        Top = "top",
+        /// It is interlaced, bottom field first.
+        Bottom = "bottom",
+    }
+}
+
+impl Fields {
+    pub(crate) fn or_stated(self, stated: Option<FirstField>) -> Option<FirstField> {
+        match self {
+            Self::Auto => stated,
+            Self::Progressive => None,
+            Self::Top => Some(FirstField::Top),
+            Self::Bottom => Some(FirstField::Bottom),
+        }
     }
 }
 
@@ -31,6 +84,11 @@ parameters! {
         pixel_aspect: f32 = 0.0, Kind::Number(0.0, 4.0);
         /// Frames a second of a numbered sequence; 0 means the files' own, or 24.
         fps: f32 = 0.0, Kind::Number(0.0, 1000.0);
+        /// Degrees by which video is turned clockwise, in place of what its file says. A still is
+        /// first turned as its EXIF says.
+        rotation: Rotation = Rotation::Auto, Rotation::KIND;
+        /// Which field of interlaced video is the earlier; progressive leaves it interlaced.
+        fields: Fields = Fields::Auto, Fields::KIND;
     }
 }
 

@@ -38,6 +38,8 @@ pub(super) fn build(device: &Device, format: &Format, job: &Job) -> Result<Box<d
     let slots = job.slots_on(device);
     Ok(match &device.processor {
         Processor::Cpu(simd) => {
+            let purpose = format!("a frame of {}x{}", format.width, format.height);
+            crate::memory::require(cpu::bytes_needed(format, job), &purpose)?;
             Box::new(Ring::new(cpu::parts(*simd, format, job, slots), designer, format, job)?)
         }
         Processor::Cuda(gpu) => {

@@ -1,11 +1,14 @@
 //! Frames: pixel formats, colour coding, layouts and views.
 
 mod colour;
+mod fields;
 mod format;
+mod orientation;
 mod picture_file;
 mod pixel_format;
 mod plane;
 mod radiance;
+mod tiff_palette;
 mod view;
 mod volume;
 
@@ -14,7 +17,9 @@ use std::sync::Arc;
 
 pub use colour::Matrix;
 pub(crate) use colour::{Coding, Yuv};
+pub(crate) use fields::FirstField;
 pub use format::{Format, Layout};
+pub(crate) use orientation::Orientation;
 pub(crate) use picture_file::open_picture;
 pub use pixel_format::PixelFormat;
 pub(crate) use pixel_format::{Field, Model, Packing};

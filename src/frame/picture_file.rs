@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 
-use super::{Format, Frame, Layout, Matrix, PixelFormat, View};
+use super::{Format, Frame, Layout, Matrix, PixelFormat, View, tiff_palette};
 use crate::{Error, Result};
 
 /// Decodes a picture, whatever its extension says, and turns it upright.
@@ -20,7 +20,15 @@ pub(crate) fn open_picture(path: &Path) -> Result<DynamicImage> {
         picture.apply_orientation(orientation);
         Ok(picture)
     };
-    decode().map_err(|cause| match cause {
+    let with_palette = |cause| match (&cause, ImageFormat::from_path(path)) {
+        (ImageError::Unsupported(_), Ok(ImageFormat::Tiff)) => std::fs::read(path)
+            .ok()
+            .and_then(tiff_palette::decode)
+            .map(DynamicImage::from)
+            .ok_or(cause),
+        _ => Err(cause),
+    };
+    decode().or_else(with_palette).map_err(|cause| match cause {
         _ if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) => {
             Error::reading(path, "the file is empty")
         }

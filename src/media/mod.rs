@@ -8,6 +8,7 @@ pub(crate) mod elements;
 pub(crate) mod exr;
 pub mod gst_cuda;
 pub(crate) mod input;
+pub(crate) mod join;
 mod light;
 mod mailbox;
 pub mod meta;
@@ -18,7 +19,7 @@ pub mod pinned;
 mod setup;
 mod timeline;
 pub(crate) mod volume;
-mod y4m;
+pub(crate) mod y4m;
 
 use std::ops::Range;
 use std::path::Path;
@@ -34,8 +35,12 @@ pub(crate) use setup::Setup;
 use crate::Frame;
 use crate::frame::{Radiance, Transfer};
 
+/// The extensions by which stills are known in a folder.
+pub(crate) const STILLS: [&str; 11] =
+    ["png", "jpg", "jpeg", "tif", "tiff", "bmp", "webp", "pgm", "ppm", "exr", "dpx"];
+
 /// How long a frame lasts if its source does not say.
-const USUAL_DURATION: Duration = Duration::from_millis(40);
+pub const USUAL_DURATION: Duration = Duration::from_millis(40);
 
 /// What a source knows of a picture beyond its pixels.
 #[derive(Clone, Default)]
@@ -58,6 +63,8 @@ pub(crate) struct Stamp {
     /// The source's description, for the colour tags that the engine has no use for.
     pub tags: Option<gst_video::VideoInfo>,
     pub plate: Plate,
+    /// What is still to be undone before the picture is shown.
+    pub storage: input::Storage,
     /// When a live frame was complete; otherwise when decoding began.
     pub arrival: Instant,
     pub decoding: Range<Instant>,
@@ -88,6 +95,7 @@ impl Picture {
                 duration,
                 tags: None,
                 plate: Plate::default(),
+                storage: input::Storage::default(),
                 arrival,
                 decoding: arrival..Instant::now(),
             },

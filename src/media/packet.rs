@@ -41,6 +41,10 @@ impl Packet {
         Self { track, caps, buffer: gst::Buffer::new(), pts: 0, dts: 0 }
     }
 
+    pub fn delayed(&self, nanos: i64) -> Self {
+        Self { pts: self.pts + nanos, dts: self.dts + nanos, ..self.clone() }
+    }
+
     pub fn is_announcement(&self) -> bool {
         self.buffer.size() == 0
     }

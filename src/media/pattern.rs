@@ -17,6 +17,12 @@ impl Pattern {
         let name = path.file_name()?.to_str()?;
         let printf = name.rmatch_indices('%').find_map(|(start, _)| {
             let width = &name[start + 1..][..name[start + 1..].find('d')?];
+            // "100%done" and "my%20drone" are words.
+            if !width.starts_with('0')
+                && name[start + width.len() + 2..].starts_with(char::is_alphabetic)
+            {
+                return None;
+            }
             let digits = if width.is_empty() {
                 0
             } else {
@@ -40,6 +46,11 @@ impl Pattern {
 
     pub fn path(&self, number: u64) -> PathBuf {
         self.folder.join(format!("{}{number:02$}{}", self.prefix, self.suffix, self.digits))
+    }
+
+    /// What comes before the number, less what parts the two.
+    pub fn stem(&self) -> String {
+        self.prefix.trim_end_matches(['.', '_', '-', ' ']).to_owned()
     }
 
     /// The files that exist, by number.
@@ -79,7 +90,14 @@ mod tests {
         assert_eq!(seventh("a/out.%04d.png"), Some("a/out.0007.png".into()));
         assert_eq!(seventh("100%_%d.png"), Some("100%_7.png".into()));
         assert_eq!(seventh("#1/ü.###.png"), Some("#1/ü.007.png".into()));
-        for plain in ["take #2.png", "50% done.png", "%04d/out.png", "%999d.png"] {
+        for plain in [
+            "take #2.png",
+            "50% done.png",
+            "%04d/out.png",
+            "%999d.png",
+            "100%done.png",
+            "my%20drone.png",
+        ] {
             assert_eq!(seventh(plain), None, "{plain}");
         }
     }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use gst::prelude::*;
 
 use super::bus::Pipeline;
 use super::gst_cuda;
+use super::input::Excerpt;
 use crate::engine::{Codecs, InputParams, LiveParams, OutputParams};
 use crate::{Device, Error, Settings};
 
@@ -21,6 +23,8 @@ pub(crate) struct Setup {
     pub output: OutputParams,
     /// Whether nothing but the engine reads a source's pixels, so that they may stay on the GPU.
     pub engine_reads_alone: bool,
+    /// The part of a file that is wanted, if not all.
+    pub excerpt: Option<Excerpt>,
     log: Arc<Log>,
     said: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -38,6 +42,7 @@ impl Setup {
             live: live.clone(),
             output: output.clone(),
             engine_reads_alone: false,
+            excerpt: None,
             log: Arc::new(log),
             said: Arc::default(),
         }
@@ -52,6 +57,15 @@ impl Setup {
         if crate::locked(&self.said).insert(line.clone()) {
             self.say(line);
         }
+    }
+
+    pub(super) fn warn_of_cut(&self, file: &Path, last_frame: u64) {
+        self.say(format_args!("warning: {} is cut short after frame {last_frame}", file.display()));
+    }
+
+    /// A source may leave out any frames before this one.
+    pub(super) fn first_wanted(&self) -> u64 {
+        self.excerpt.as_ref().map_or(0, |excerpt| excerpt.warm_from)
     }
 
     pub(super) fn takes_gpu_memory(&self) -> bool {

@@ -1,6 +1,7 @@
 //! YUV4MPEG2 headers. GStreamer's elements for it stop at 8 bits and cannot fill pinned memory.
 
 use super::buffer::matrix_for_height;
+use crate::frame::FirstField;
 use crate::{Format, Layout, PixelFormat};
 
 pub(super) const MAGIC: &str = "YUV4MPEG2 ";
@@ -19,7 +20,7 @@ const COLOUR_SPACES: [(&str, PixelFormat); 11] = [
     ("mono16", PixelFormat::Gray16),
 ];
 
-pub(super) fn parse(header: &str) -> Result<Format, String> {
+pub(crate) fn parse(header: &str) -> Result<Format, String> {
     let field =
         |tag: &str| header.split_ascii_whitespace().skip(1).find_map(|word| word.strip_prefix(tag));
     let side =
@@ -46,8 +47,16 @@ pub(super) fn parse(header: &str) -> Result<Format, String> {
     format.check().map(|()| format).map_err(|error| error.to_string())
 }
 
+pub(super) fn first_field(header: &str) -> Option<FirstField> {
+    header.split_ascii_whitespace().find_map(|word| match word {
+        "It" => Some(FirstField::Top),
+        "Ib" => Some(FirstField::Bottom),
+        _ => None,
+    })
+}
+
 /// The format's pixels must be ones that [`holds`] accepts.
-pub(super) fn header(format: &Format) -> String {
+pub(crate) fn header(format: &Format) -> String {
     let Format { width, height, pixel_aspect: [across, down], .. } = *format;
     let [frames, seconds] = if format.fps[0] == 0 { [25, 1] } else { format.fps };
     let space = COLOUR_SPACES
@@ -65,7 +74,7 @@ pub(super) fn holds(pixels: PixelFormat) -> bool {
 }
 
 /// Planes one after another, with no padding.
-pub(super) fn layout(format: &Format) -> Layout {
+pub(crate) fn layout(format: &Format) -> Layout {
     let (mut layout, mut end) = (Layout::new([0; 3], [0; 3]), 0);
     for plane in 0..format.packing().planes() {
         let (bytes, rows) = format.plane_size(plane);

@@ -113,7 +113,7 @@ impl MatchParams {
             )
         } else if widths > 1 && widths != targets {
             format!(
-                "match.target_width: there are {widths} for {targets} targets; give one, or one each"
+                "match.target_width: there are {widths} for {targets} targets; give one, or one each, with a decimal point and not a comma"
             )
         } else if self.focal_px == 0.0 && (widths > 0 || !self.distortion.is_empty()) {
             "match.focal_px is needed with match.target_width and with match.distortion".into()

@@ -2,11 +2,13 @@
 
 pub(crate) mod export;
 mod metrics;
+mod reading;
 mod results;
 mod spool;
 mod trace;
 
 pub(crate) use metrics::{Counts, Frames, Metrics, OutputState, Summary};
+pub(crate) use reading::read_records;
 pub(crate) use results::{Moment, ResultsFile};
 pub(crate) use spool::Spool;
 pub(crate) use trace::{Rows, Trace};

@@ -13,7 +13,7 @@ mod region;
 mod strokes;
 #[cfg(test)]
 mod tests;
-mod transfer;
+pub(crate) mod transfer;
 
 pub(crate) use bounds::Bounds;
 pub use bounds::Selection;

@@ -6,7 +6,7 @@ use crate::{Error, Result, files};
 
 /// Intensities in rising order, each with its red, green, blue and opacity.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Transfer(Vec<(f64, [f32; 4])>);
+pub(crate) struct Transfer(Vec<(f64, [f32; 4])>);
 
 impl Transfer {
     pub fn read(path: &Path) -> Result<Self> {

@@ -14,6 +14,8 @@ fn bad_inputs_leave_existing_outputs_alone() {
     shop.write("headless.mp4", &shop.read("good.mp4")[..3000]);
     shop.write("short.png", &shop.read("good.png")[..300]);
     shop.write("huge.y4m", "YUV4MPEG2 W900000 H900000 F25:1\nFRAME\n");
+    shop.write("photo.heic", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic");
+    shop.clip("huge.mkv", 1, "-s 20000x16 -c:v mjpeg");
     std::fs::create_dir(shop.path("folder")).unwrap();
     let kept = ["out.mp4", "out.jsonl", "out.json"];
     kept.iter().for_each(|name| shop.write(name, "precious"));
@@ -22,7 +24,9 @@ fn bad_inputs_leave_existing_outputs_alone() {
         ("absent.mp4", ["absent.mp4", "No such file"]),
         ("empty.mp4", ["empty.mp4", "is empty"]),
         ("words.mp4", ["words.mp4", "not a video"]),
-        ("headless.mp4", ["headless.mp4", "cannot read"]),
+        ("headless.mp4", ["headless.mp4", "cut short before its index"]),
+        ("photo.heic", ["photo.heic", "HEIC"]),
+        ("huge.mkv", ["huge.mkv", "limits"]),
         ("short.png", ["short.png", "cannot read"]),
         ("sound.wav", ["sound.wav", "no video"]),
         ("huge.y4m", ["huge.y4m", "limits"]),
@@ -82,6 +86,34 @@ fn a_full_disk_is_an_error() {
         shop.refuses(&format!("run in.mp4 -o {name}"), 1, &["cannot write", name]);
     }
     shop.refuses("run in.mp4 --results /dev/full", 1, &["No space left"]);
+}
+
+/// A limit on a file's size fails a write half-way, as a full disk does.
+#[test]
+fn what_was_written_before_the_disk_filled_can_be_read() {
+    let shop = Workshop::new();
+    shop.clip("in.y4m", 700, "-s 96x64 -vf noise=alls=20:allf=t");
+    let cramped = |bytes: u32, outputs: &str| {
+        let mut command = shop.tool("prlimit", &format!("--fsize={bytes}"));
+        command.arg(env!("CARGO_BIN_EXE_owlight")).args(["run", "in.y4m", "--backend=cpu"]);
+        let ended =
+            command.args(outputs.split(' ')).env("GST_REGISTRY_UPDATE", "no").output().unwrap();
+        let said = String::from_utf8_lossy(&ended.stderr);
+        assert!(
+            ended.status.code() == Some(1) && said.contains("cannot write"),
+            "{outputs}: {said}"
+        );
+    };
+    for name in ["out.mp4", "out.mov", "out.mkv", "out.ts", "out.y4m"] {
+        cramped(500_000, &format!("-o {name}"));
+        assert!((25..700).contains(&shop.frame_count(name)), "{name}");
+    }
+    assert!(!shop.owlight("run out.y4m").contains("cut short"));
+    cramped(5000, "--results r.jsonl");
+    assert!(shop.records("r.jsonl").len() > 20);
+    shop.write("out.png", "precious");
+    cramped(500, "--frames 1 -o out.png");
+    assert_eq!(shop.read("out.png"), b"precious");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use crate::cameras::assert_shown_alike;
 use crate::workshop::{Workshop, number};
 
 /// A workshop in which `data` is the footage. Without any, the test says that it was skipped.
@@ -72,5 +73,13 @@ fn spliced_and_variable_rate_recordings_keep_every_frame() {
     for input in ["data/aerial/aphill_short_klv.ts", "data/media/screen_vfr.mp4"] {
         shop.owlight(&format!("run {input} --set enhance.mode=ssr -o out.mp4"));
         assert_eq!(shop.frame_count("out.mp4"), shop.frame_count(input), "{input}");
+    }
+}
+
+#[test]
+fn clips_from_real_cameras_and_programs_look_as_they_do_in_ffmpeg() {
+    let Some(shop) = with_footage() else { return };
+    for name in ["iphone6s_rotated.mov", "hevc_10bit.mp4", "prores422_proxy.mov"] {
+        assert_shown_alike(&shop, &format!("data/media/{name}"));
     }
 }

@@ -1,15 +1,18 @@
 //! The program as its users run it. FFmpeg makes the inputs and reads the outputs, so that no
 //! fault can cancel itself out.
 
+mod cameras;
 mod cuda;
 mod elements;
 mod errors;
 mod exports;
+mod farm;
 mod footage;
 mod install;
 mod live;
 mod media;
 mod plates;
+mod range;
 mod segment;
 mod settings;
 #[path = "../support/standin.rs"]

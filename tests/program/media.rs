@@ -4,9 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::workshop::{Workshop, mean_difference, number, succeed, wait_until};
-
-const UNTOUCHED: &str = "--set enhance.strength=0";
+use crate::workshop::{UNTOUCHED, Workshop, mean_difference, number, succeed, wait_until};
 
 #[test]
 fn every_output_gets_every_frame() {

@@ -74,7 +74,7 @@ fn stacks_and_raw_voxels_give_the_mask_of_the_volume_and_a_cut_out_keeps_its_val
     for verdict in judged(&shop, &cases.map(|(_, name)| name.into())) {
         assert!(verdict["is_scan"] == true && number(&verdict["wrong"]) <= 5.0, "{verdict}");
     }
-    shop.owlight(&format!("segment stack/s%d.png --range 3-18 --box 6,2,25,21 -o m.##.png"));
+    shop.owlight("segment stack/s%d.png --range 3-18 --box 6,2,25,21 -o m.##.png");
     assert!(
         shop.path("m.03.png").exists()
             && shop.path("m.18.png").exists()

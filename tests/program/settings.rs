@@ -62,6 +62,15 @@ fn a_wrong_setting_is_named_with_its_cure() {
         shop.write("bad.toml", text);
         shop.refuses("run in.png --config bad.toml", 2, &words);
     }
+    shop.refuses("run in.png --set enhance.strength=0,5", 2, &["decimal point"]);
+    shop.refuses("run in.png --set match.target_width=0,21", 2, &["decimal point"]);
+    shop.write("long.toml", "#".repeat(2 << 20));
+    shop.refuses("run in.png --config long.toml", 2, &["1 MiB"]);
+    shop.refuses(
+        &format!("run in.png {}", "--target absent.png ".repeat(65)),
+        2,
+        &["64 is the most"],
+    );
     shop.refuses("run in.png --config absent.toml", 2, &["absent.toml"]);
     shop.refuses("run in.png --set engine.slots", 2, &["SECTION.KEY=VALUE"]);
     shop.refuses("run in.png --set probe.minradius=9", 2, &["probe.min_radius"]);

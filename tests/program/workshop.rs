@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const UNTOUCHED: &str = "--set enhance.strength=0";
+
 pub struct Workshop(TempDir);
 
 impl Workshop {
@@ -110,6 +112,15 @@ impl Workshop {
     #[track_caller]
     pub fn frame_count(&self, name: &str) -> usize {
         self.inspect(name, "stream=nb_read_frames")[0].parse().unwrap()
+    }
+
+    /// The checksum of each packet of the sound.
+    #[track_caller]
+    pub fn sound(&self, name: &str) -> Vec<String> {
+        let lines = self.ffmpeg(&format!("-i {name} -map 0:a -c copy -f framecrc -"));
+        let lines = String::from_utf8(lines).unwrap();
+        let sum = |line: &str| line.split(',').nth(5).map(str::to_owned);
+        lines.lines().filter(|line| !line.starts_with('#')).filter_map(sum).collect()
     }
 
     #[track_caller]

@@ -46,7 +46,7 @@ pub(super) fn bridge(file: gst::Element) -> Result<gst::Element> {
 }
 
 /// `clocks` holds the last reference of each stream that has them.
-fn bridged(packets: &[u8], clocks: &mut HashMap<[u8; 2], u64>) -> Vec<u8> {
+pub(crate) fn bridged(packets: &[u8], clocks: &mut HashMap<[u8; 2], u64>) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(packets.len());
     for packet in packets.chunks(TS_PACKET) {
         if let &[TS_SYNC, high, low, control, 7..=183, flags, a, b, c, d, e, ..] = packet

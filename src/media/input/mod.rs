@@ -1,28 +1,35 @@
 //! Sources. Each decodes on a thread of its own, a few frames ahead of the engine.
 
-mod clock_gaps;
+pub(crate) mod clock_gaps;
+mod excerpt;
 #[cfg(feature = "film")]
 mod film;
 mod intake;
 pub(crate) mod live;
+mod presenter;
+mod producer;
+mod reader;
 mod sequence;
+pub(crate) mod truncation;
 mod video;
 mod y4m;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
-
+pub(crate) use self::excerpt::Excerpt;
 use self::live::Live;
+pub(crate) use self::presenter::Storage;
+pub(crate) use self::producer::Producer;
+use self::reader::Container;
+pub(crate) use self::reader::Reader;
 use self::video::Video;
+use super::packet::{Packet, Track};
 use super::pattern::Pattern;
 use super::{Address, Next, Picture, Setup, exr};
-use crate::engine::InputParams;
-use crate::frame::{Primaries, Transfer};
+use crate::frame::Transfer;
 use crate::{Error, Frame, Result, secrets};
 
 /// Frames that may wait between a source and the engine.
@@ -50,9 +57,8 @@ pub(crate) trait Source {
         false
     }
 
-    /// Its latest frames were on a GPU that is lost. A file gives them again; a live source cannot,
-    /// and leaves the GPU by itself.
-    fn resume_without_gpu(&mut self, _lost_frames: u64) -> Result<()> {
+    /// Gives its frames again from this one on, if it can, and none of them on the GPU.
+    fn resume_without_gpu(&mut self, _first_lost: u64) -> Result<()> {
         Ok(())
     }
 
@@ -60,14 +66,10 @@ pub(crate) trait Source {
     fn reception(&self) -> Option<Reception> {
         None
     }
-
-    /// What the user should know of the source.
-    fn warning(&self) -> Option<&str> {
-        None
-    }
 }
 
-fn pattern_of(path: &Path) -> Option<Pattern> {
+/// Nothing if the path is not a sequence's, or if a file has that very name.
+pub(crate) fn pattern_of(path: &Path) -> Option<Pattern> {
     Pattern::parse(path).filter(|_| !path.exists())
 }
 
@@ -80,13 +82,47 @@ pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Opens any input. A file goes before a stream of the same name.
-pub(crate) fn open(name: &Path, setup: &Setup) -> Result<Box<dyn Source>> {
+pub(crate) fn open(name: &Path, setup: &Setup) -> Result<Reader> {
     let stream = name.to_str().filter(|_| !name.exists()).and_then(|name| open_stream(name, setup));
-    let (source, timecode) = match stream {
-        Some(source) => (source?, None),
-        None => open_file(name, setup)?,
-    };
-    Ok(Box::new(Described { source, params: setup.input.clone(), timecode }))
+    let mut container = Container::default();
+    let source = stream.unwrap_or_else(|| open_file(name, setup, &mut container))?;
+    let shown = secrets::hidden(&name.to_string_lossy());
+    Ok(Reader::new(Path::new(&shown), source, setup).within(container))
+}
+
+/// Hands over a video file's packets, and decodes none of them.
+pub(crate) fn read_packets(
+    path: &Path,
+    setup: &Setup,
+    mut take: impl FnMut(Packet) -> Result<()>,
+) -> Result<()> {
+    let mut video = Video::file(path, peek(path)?.buffer(), false, setup)?;
+    loop {
+        match video.next(Duration::from_secs(1))? {
+            Next::Packet(packet) => take(packet)?,
+            Next::End => return Ok(()),
+            Next::Picture(_) | Next::NotYet => {}
+        }
+    }
+}
+
+/// About how many frames a file has. Packets are counted where no index tells.
+pub(crate) fn estimate_length(path: &Path, setup: &Setup) -> Result<u64> {
+    let mut reader = open(path, setup)?;
+    if reader.reception().is_some() {
+        return Err(Error::reading(path, "it is a live stream, and has no length"));
+    }
+    reader.first()?;
+    let has_index = !clock_gaps::is_transport_stream(peek(path)?.buffer());
+    if let Some(length) = reader.length().filter(|_| has_index) {
+        return Ok(length);
+    }
+    let mut count = 0;
+    read_packets(path, setup, |packet| {
+        count += u64::from(packet.track == Track::Video);
+        Ok(())
+    })?;
+    Ok(count)
 }
 
 fn live(name: &str, link: impl live::Link, setup: &Setup) -> Result<Box<dyn Source>> {
@@ -123,40 +159,43 @@ fn open_pipeline(name: &str, pipeline: live::Custom, setup: &Setup) -> Result<Bo
     if pipeline.is_live(&shown)? {
         return live(name, pipeline, setup);
     }
-    Ok(Box::new(Video::open(&shown, Box::new(move || pipeline.build()), setup)?))
+    Ok(Box::new(Video::open(&shown, Box::new(move || pipeline.build()), true, setup)?))
 }
 
-/// A source, and the timecode that its container states.
-type Opened = (Box<dyn Source>, Option<Arc<str>>);
-
 /// A video, a still or a sequence. A file's kind is told by its content.
-fn open_file(path: &Path, setup: &Setup) -> Result<Opened> {
-    let (device, params) = (&setup.device, &setup.input);
+fn open_file(path: &Path, setup: &Setup, container: &mut Container) -> Result<Box<dyn Source>> {
     if let Some(pattern) = pattern_of(path) {
-        return Ok((Box::new(sequence::open(path, &pattern, params)?), None));
+        return Ok(Box::new(sequence::open(path, &pattern, setup)?));
     }
     let file = peek(path)?;
     let start = file.buffer();
     let is_motion_jpeg = matches!(&*super::extension(path), "mjpg" | "mjpeg");
     let is_picture = image::guess_format(start).is_ok_and(|format| format.reading_enabled());
     if is_picture && !is_motion_jpeg || start.starts_with(&exr::MAGIC) || is_dpx(start) {
-        return Ok((Box::new(Still(Some(read_still(path, params.transfer)?))), None));
+        return Ok(Box::new(Still(Some(read_still(path, setup.input.transfer)?))));
+    }
+    if matches!(start.get(4..12), Some(b"ftypheic" | b"ftypheix" | b"ftypmif1" | b"ftypavif")) {
+        return Err(Error::reading(
+            path,
+            "HEIC and AVIF stills are not supported; save it as PNG or JPEG",
+        ));
     }
     if start.starts_with(super::y4m::MAGIC.as_bytes()) {
-        return Ok((Box::new(y4m::open(path, file, device)?), None));
+        return Ok(Box::new(y4m::open(path, file, setup)?));
     }
     if start.starts_with(b"v=0") {
-        return Ok((live(&path.to_string_lossy(), live::Sdp::new(path)?, setup)?, None));
+        return live(&path.to_string_lossy(), live::Sdp::new(path)?, setup);
     }
+    let again = path.is_file().then(|| File::open(path).ok()).flatten();
+    container.flaw = again.and_then(|again| truncation::inspect(start, BufReader::new(again)));
     #[cfg(feature = "film")]
     if let Some(movie) = film::Movie::open(path, start) {
-        let timecode = movie.timecode.clone();
-        return match movie.decode(path, setup.output.passthrough) {
-            Some(source) => Ok((Box::new(source?), timecode)),
-            None => Ok((Box::new(Video::file(path, start, setup)?), timecode)),
-        };
+        (container.timecode, container.orientation) = (movie.timecode(), movie.orientation());
+        if let Some(source) = movie.decode(path, setup) {
+            return Ok(Box::new(source?));
+        }
     }
-    Ok((Box::new(Video::file(path, start, setup)?), None))
+    Ok(Box::new(Video::file(path, start, true, setup)?))
 }
 
 /// Opens a file, with its first bytes in the buffer.
@@ -205,54 +244,6 @@ pub(super) fn fraction(value: f32) -> Option<[u32; 2]> {
     (value > 0.0 && value < 1e4).then(|| near(1, 1.0).or(near(1001, 1000.0)).or_else(plain))?
 }
 
-/// A source, with what the settings and its container say of it.
-struct Described {
-    source: Box<dyn Source>,
-    params: InputParams,
-    timecode: Option<Arc<str>>,
-}
-
-impl Source for Described {
-    fn next(&mut self, patience: Duration) -> Result<Next> {
-        let mut next = self.source.next(patience)?;
-        if let Next::Picture(picture) = &mut next {
-            let (InputParams { transfer, primaries, pixel_aspect, .. }, plate) =
-                (&self.params, &mut picture.stamp.plate);
-            if *transfer != Transfer::Auto {
-                plate.transfer = *transfer;
-            }
-            if *primaries != Primaries::Auto {
-                plate.chromaticities = Some(primaries.chromaticities());
-            }
-            plate.timecode = plate.timecode.take().or_else(|| self.timecode.clone());
-            if let Some(aspect) = fraction(*pixel_aspect) {
-                picture.frame = picture.frame.clone().retimed(aspect, picture.frame.format().fps);
-            }
-        }
-        Ok(next)
-    }
-
-    fn length(&self) -> Option<u64> {
-        self.source.length()
-    }
-
-    fn is_still(&self) -> bool {
-        self.source.is_still()
-    }
-
-    fn resume_without_gpu(&mut self, lost_frames: u64) -> Result<()> {
-        self.source.resume_without_gpu(lost_frames)
-    }
-
-    fn reception(&self) -> Option<Reception> {
-        self.source.reception()
-    }
-
-    fn warning(&self) -> Option<&str> {
-        self.source.warning()
-    }
-}
-
 struct Still(Option<Picture>);
 
 impl Source for Still {
@@ -266,48 +257,5 @@ impl Source for Still {
 
     fn is_still(&self) -> bool {
         true
-    }
-}
-
-/// A source whose pictures come from an iterator.
-pub(crate) struct Producer {
-    items: Receiver<Result<Next>>,
-    length: Option<u64>,
-    warning: Option<String>,
-}
-
-impl Producer {
-    pub fn start(
-        length: Option<u64>,
-        pictures: impl Iterator<Item = Result<Picture>> + Send + 'static,
-    ) -> Self {
-        Self::with_packets(length, pictures.map(|picture| Ok(Next::Picture(picture?.into()))))
-    }
-
-    fn with_packets(
-        length: Option<u64>,
-        mut items: impl Iterator<Item = Result<Next>> + Send + 'static,
-    ) -> Self {
-        let (sender, receiver) = crossbeam_channel::bounded(READ_AHEAD);
-        std::thread::spawn(move || items.all(|item| sender.send(item).is_ok()));
-        Self { items: receiver, length, warning: None }
-    }
-}
-
-impl Source for Producer {
-    fn next(&mut self, patience: Duration) -> Result<Next> {
-        match self.items.recv_timeout(patience) {
-            Ok(item) => item,
-            Err(RecvTimeoutError::Timeout) => Ok(Next::NotYet),
-            Err(RecvTimeoutError::Disconnected) => Ok(Next::End),
-        }
-    }
-
-    fn length(&self) -> Option<u64> {
-        self.length
-    }
-
-    fn warning(&self) -> Option<&str> {
-        self.warning.as_deref()
     }
 }

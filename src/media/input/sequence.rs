@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::{InputParams, Producer, fraction, read_still};
-use crate::media::Picture;
+use super::{Producer, fraction, read_still};
 use crate::media::pattern::{Pattern, ranges};
+use crate::media::{Picture, Setup};
 use crate::{Error, Result};
 
-pub(super) fn open(path: &Path, pattern: &Pattern, params: &InputParams) -> Result<Producer> {
+pub(super) fn open(path: &Path, pattern: &Pattern, setup: &Setup) -> Result<Producer> {
     let files = pattern.files();
     let &(first, _) =
         files.first().ok_or_else(|| Error::reading(path, "no file has a name of that pattern"))?;
@@ -16,8 +16,15 @@ pub(super) fn open(path: &Path, pattern: &Pattern, params: &InputParams) -> Resu
         .map(|pair| pair[0].0 + 1..=pair[1].0 - 1)
         .filter(|gap| !gap.is_empty())
         .collect();
-    let (length, params, mut start) = (files.len() as u64, params.clone(), None);
-    let pictures = files.into_iter().map(move |(number, file)| {
+    if !gaps.is_empty() {
+        setup.say(format_args!("warning: {} lacks {}", path.display(), ranges(&gaps)));
+    }
+    let (length, params, mut start) = (files.len() as u64, setup.input.clone(), None);
+    // The first file sets the rate and the timecode, and the last tells where the sequence ends.
+    let (wanted, ends) = (setup.first_wanted(), [first, files[files.len() - 1].0]);
+    let files =
+        files.into_iter().filter(move |(number, _)| *number >= wanted || ends.contains(number));
+    let pictures = files.map(move |(number, file)| {
         let Picture { frame, stamp } = read_still(&file, params.transfer)?;
         let own_rate = Some(frame.format().fps).filter(|fps| fps[0] > 0);
         let (fps, timecode) = start.get_or_insert_with(|| {
@@ -30,6 +37,5 @@ pub(super) fn open(path: &Path, pattern: &Pattern, params: &InputParams) -> Resu
         picture.stamp.plate.timecode.clone_from(timecode);
         Ok(picture)
     });
-    let warning = (!gaps.is_empty()).then(|| format!("{} lacks {}", path.display(), ranges(&gaps)));
-    Ok(Producer { warning, ..Producer::start(Some(length), pictures) })
+    Ok(Producer::start(Some(length), pictures))
 }

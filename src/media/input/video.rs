@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gst::prelude::*;
 
-use super::intake::{Intake, Receiver};
+use super::intake::{Flow, Intake, Receiver};
 use super::{READ_AHEAD, Source, clock_gaps};
 use crate::media::bus::Pipeline;
 use crate::media::mailbox::{Mailbox, Next, WhenFull};
@@ -21,11 +21,13 @@ type Head = Box<dyn Fn() -> Result<gst::Element>>;
 pub(super) struct Video {
     name: PathBuf,
     head: Head,
+    /// Whether it gives pictures, or packets alone.
+    decodes: bool,
     setup: Setup,
     playback: Playback,
     fps: [u32; 2],
-    /// What the reader has had, which is passed over if the stream is played again: the number of
-    /// pictures, and of each track's packets.
+    /// What the reader has had, which is passed over if the stream is played again: the pictures
+    /// before this one, and so many of each track's packets.
     pictures: u64,
     packets: BTreeMap<Track, usize>,
 }
@@ -39,7 +41,7 @@ struct Playback {
 
 impl Video {
     /// `start` is the file's first bytes.
-    pub fn file(path: &Path, start: &[u8], setup: &Setup) -> Result<Self> {
+    pub fn file(path: &Path, start: &[u8], decodes: bool, setup: &Setup) -> Result<Self> {
         let location =
             path.to_str().ok_or_else(|| Error::reading(path, "its name is not UTF-8"))?;
         let (location, is_transport_stream) =
@@ -49,14 +51,15 @@ impl Video {
             file.set_property("location", &location);
             if is_transport_stream { clock_gaps::bridge(file) } else { Ok(file) }
         };
-        Self::open(path, Box::new(head), setup)
+        Self::open(path, Box::new(head), decodes, setup)
     }
 
-    pub fn open(name: &Path, head: Head, setup: &Setup) -> Result<Self> {
-        let playback = Playback::start(name, &head()?, setup)?;
+    pub fn open(name: &Path, head: Head, decodes: bool, setup: &Setup) -> Result<Self> {
+        let playback = Playback::start(name, &head()?, decodes, setup)?;
         Ok(Self {
             name: name.to_owned(),
             head,
+            decodes,
             setup: setup.clone(),
             playback,
             fps: [0, 1],
@@ -66,17 +69,22 @@ impl Video {
     }
 
     fn play_again(&mut self) -> Result<()> {
-        Playback::start(&self.name, &(self.head)()?, &self.setup)
+        Playback::start(&self.name, &(self.head)()?, self.decodes, &self.setup)
             .map(|playback| self.playback = playback)
     }
 }
 
 impl Playback {
-    fn start(name: &Path, head: &gst::Element, setup: &Setup) -> Result<Self> {
+    fn start(name: &Path, head: &gst::Element, decodes: bool, setup: &Setup) -> Result<Self> {
         let mailbox = Mailbox::new(READ_AHEAD, WhenFull::Wait);
         let closer = mailbox.clone();
         let pipeline = Pipeline::waking(move || closer.close())?;
-        let intake = Intake::new(&pipeline, setup, false, mailbox.clone());
+        let intake = Intake::new(
+            &pipeline,
+            setup,
+            if decodes { Flow::File } else { Flow::Packets },
+            mailbox.clone(),
+        );
         pipeline.chain(&[head])?;
         intake.attach_whole(head)?;
         let playback = Self { mailbox, intake, pipeline, packets: BTreeMap::new() };
@@ -111,7 +119,7 @@ impl Source for Video {
                 return Ok(Next::NotYet);
             }
             Next::Picture(picture) => {
-                (self.pictures, self.fps) = (self.pictures + 1, picture.frame.format().fps)
+                (self.pictures, self.fps) = (picture.stamp.number + 1, picture.frame.format().fps)
             }
             Next::Packet(packet) => {
                 let (seen, had) = (
@@ -135,9 +143,9 @@ impl Source for Video {
         Ok(next)
     }
 
-    fn resume_without_gpu(&mut self, lost_frames: u64) -> Result<()> {
+    fn resume_without_gpu(&mut self, first_lost: u64) -> Result<()> {
         self.setup.leave_lost_gpu();
-        self.pictures -= lost_frames;
+        self.pictures = first_lost;
         self.play_again()
     }
 
@@ -159,14 +167,14 @@ mod tests {
         let head = || {
             crate::media::bus::parse("videotestsrc num-buffers=9 ! jpegenc", gst::PadDirection::Src)
         };
-        let mut video = Video::open(Path::new("test"), Box::new(head), &setup).unwrap();
+        let mut video = Video::open(Path::new("test"), Box::new(head), true, &setup).unwrap();
         let (mut numbers, mut packets) = (Vec::new(), 0);
         loop {
             match video.next(Duration::from_secs(1)).unwrap() {
                 Next::Picture(picture) => {
                     numbers.push(picture.stamp.number);
                     if numbers.len() == 5 {
-                        video.resume_without_gpu(2).unwrap();
+                        video.resume_without_gpu(3).unwrap();
                     }
                 }
                 Next::Packet(_) => packets += 1,

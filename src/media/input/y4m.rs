@@ -7,42 +7,58 @@ use std::time::Instant;
 
 use super::Producer;
 use crate::backend::Pool;
-use crate::media::{Picture, y4m};
-use crate::{Device, Error, Frame, Result};
+use crate::media::{Picture, Setup, y4m};
+use crate::{Error, Frame, Result};
 
-pub(super) fn open(path: &Path, mut file: BufReader<File>, device: &Device) -> Result<Producer> {
-    let path = path.to_owned();
+const MARKER: &str = "FRAME";
+
+pub(super) fn open(path: &Path, mut file: BufReader<File>, setup: &Setup) -> Result<Producer> {
+    let (path, setup) = (path.to_owned(), setup.clone());
     let header = line(&mut file).map_err(|cause| Error::reading(&path, cause))?;
     let format = y4m::parse(&header).map_err(|cause| Error::reading(&path, cause))?;
-    let layout = y4m::layout(&format);
-    let pool = Pool::new(device.processor.clone(), layout.size(&format));
-    let length = file
-        .get_ref()
-        .metadata()
-        .ok()
-        .map(|file| file.len() / (layout.size(&format) + "FRAME\n".len()) as u64);
+    let (layout, first_field) = (y4m::layout(&format), y4m::first_field(&header));
+    let pool = Pool::new(setup.device.processor.clone(), layout.size(&format));
+    let (size, is_seekable) = (layout.size(&format), path.is_file());
+    let length = path.metadata().ok().map(|file| file.len() / (size + MARKER.len() + 1) as u64);
+    let length = length.filter(|&length| length > 0);
+    // The last frame is read in any case, to tell where the file ends.
+    let skipped =
+        setup.first_wanted().min(length.filter(|_| is_seekable).map_or(0, |length| length - 1));
 
-    let mut read = move |number: u64| -> Result<Option<Picture>> {
-        let arrival = Instant::now();
-        let damaged = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                Error::reading(&path, format!("it is cut short in frame {number}"))
+    let mut next = 0;
+    let mut read = move || -> Result<Option<Picture>> {
+        loop {
+            let (arrival, number, mut bytes) = (Instant::now(), next, pool.lease());
+            let outcome = line(&mut file).and_then(|marker| match marker {
+                _ if marker.is_empty() => Ok(false),
+                _ if !marker.starts_with(MARKER) && !MARKER.starts_with(&marker) => {
+                    Err(io::Error::other(format!("frame {number} is damaged")))
+                }
+                _ if number < skipped => file.seek_relative(size as i64).map(|()| true),
+                _ => file.read_exact(bytes.as_mut()).map(|()| true),
+            });
+            next += 1;
+            match outcome {
+                Ok(true) if number < skipped => continue,
+                Ok(true) => {
+                    let mut picture =
+                        Picture::numbered(Frame::new(format, layout, bytes)?, number, arrival);
+                    picture.stamp.storage.first_field = first_field;
+                    return Ok(Some(picture));
+                }
+                Ok(false) => {}
+                Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
+                    return Err(Error::reading(&path, cause));
+                }
+                Err(_) if number == 0 => {
+                    return Err(Error::reading(&path, "it is cut short before its first frame"));
+                }
+                Err(_) => setup.warn_of_cut(&path, number - 1),
             }
-            _ => Error::reading(&path, cause),
-        };
-        match line(&mut file).map_err(damaged)? {
-            marker if marker.is_empty() => return Ok(None),
-            marker if marker.starts_with("FRAME") => {}
-            _ => return Err(Error::reading(&path, format!("frame {number} is damaged"))),
+            return Ok(None);
         }
-        let mut bytes = pool.lease();
-        file.read_exact(bytes.as_mut()).map_err(damaged)?;
-        Ok(Some(Picture::numbered(Frame::new(format, layout, bytes)?, number, arrival)))
     };
-    Ok(Producer::start(
-        length.filter(|&length| length > 0),
-        (0..).map_while(move |number| read(number).transpose()),
-    ))
+    Ok(Producer::start(length, std::iter::from_fn(move || read().transpose())))
 }
 
 fn line(file: &mut BufReader<File>) -> io::Result<String> {

@@ -17,7 +17,6 @@ pub(crate) mod still;
 mod window;
 mod y4m;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -33,7 +32,9 @@ pub(crate) use slates::Slates;
 use window::Controls;
 
 use super::mailbox::{Mailbox, Next, WhenFull};
+use super::packet::nanos;
 use super::{Packet, Picture, Setup};
+use crate::files::Records;
 use crate::report::OutputState;
 use crate::{Error, Result};
 
@@ -59,9 +60,14 @@ trait Sink: Send {
     }
 }
 
-/// Creates or replaces a file; `-` is standard output.
+/// Creates or replaces a file, to which each `write_all` adds a whole record or nothing. `-` is
+/// standard output.
 pub(crate) fn create(path: &Path) -> io::Result<Box<dyn Write + Send>> {
-    Ok(if path == Path::new("-") { Box::new(io::stdout()) } else { Box::new(File::create(path)?) })
+    Ok(if path == Path::new("-") {
+        Box::new(io::stdout())
+    } else {
+        Box::new(Records::create(path)?)
+    })
 }
 
 /// Which multiple of `interval` a time falls in. A frame that is due at a boundary is past it, though
@@ -93,6 +99,8 @@ pub(crate) struct Outputs {
     /// When a file's time zero is due on the network.
     schedule: Option<Instant>,
     has_begun: bool,
+    /// The source's time that is zero in the outputs.
+    origin: Duration,
     pub controls: Arc<Controls>,
     pub writings: Receiver<Writing>,
 }
@@ -106,6 +114,7 @@ impl Outputs {
             is_live,
             schedule: None,
             has_begun: false,
+            origin: Duration::ZERO,
             controls,
             writings,
         };
@@ -144,14 +153,20 @@ impl Outputs {
         Ok(outputs)
     }
 
+    pub fn start_at(&mut self, origin: Duration) {
+        self.origin = origin;
+    }
+
     pub fn write(&mut self, picture: &Picture) {
+        let mut picture = picture.clone();
+        picture.stamp.pts = picture.stamp.pts.saturating_sub(self.origin);
         if !self.is_live
             && self
                 .workers
                 .iter()
                 .any(|worker| matches!(worker.destination, Destination::Network(_)))
         {
-            self.await_time_of(picture);
+            self.await_time_of(&picture);
         }
         self.has_begun = true;
         self.workers.iter().for_each(|worker| _ = worker.mailbox.put_picture(picture.clone()));
@@ -176,7 +191,7 @@ impl Outputs {
                 Destination::Video(_) | Destination::Bitstream(_) | Destination::Network(_)
             )
         });
-        wanted.for_each(|worker| worker.mailbox.put_packet(packet.clone()));
+        wanted.for_each(|worker| worker.mailbox.put_packet(packet.delayed(-nanos(self.origin))));
     }
 
     pub fn any_works(&self) -> bool {

@@ -26,8 +26,13 @@ impl Series {
 
     pub fn check(&self, guard: &mut Guard) -> Result<()> {
         guard.claim(&self.path(0))?;
-        let Self::Numbered(pattern) = self else { return Ok(()) };
-        pattern.files().iter().try_for_each(|(_, path)| guard.spare_inputs(path))
+        self.existing().iter().try_for_each(|path| guard.spare_inputs(path))
+    }
+
+    /// Its numbered files, in order.
+    pub fn existing(&self) -> Vec<PathBuf> {
+        let Self::Numbered(pattern) = self else { return Vec::new() };
+        pattern.files().into_iter().map(|(_, path)| path).collect()
     }
 
     /// The refusal of an input that has several frames, unless they can be numbered.

@@ -1,6 +1,6 @@
 //! Picture files, at the frame's own depth where their format allows it.
 
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 use std::path::Path;
 
 use image::codecs::jpeg::JpegEncoder;
@@ -10,7 +10,7 @@ use super::{Series, Sink};
 use crate::frame::Model;
 use crate::media::Picture;
 use crate::media::convert::convert;
-use crate::{Error, Frame, PixelFormat, Result};
+use crate::{Error, Frame, PixelFormat, Result, files};
 
 const JPEG_QUALITY: u8 = 95;
 
@@ -46,7 +46,6 @@ pub(crate) fn save(frame: &Frame, path: &Path) -> Result<()> {
         bytes.chunks_exact_mut(2).for_each(<[u8]>::reverse);
     }
 
-    // Encoding comes first, so that its failure leaves an existing file as it was.
     let (mut encoded, width, height) =
         (Cursor::new(Vec::new()), source.width as u32, source.height as u32);
     match container {
@@ -57,5 +56,5 @@ pub(crate) fn save(frame: &Frame, path: &Path) -> Result<()> {
         }
     }
     .map_err(failed)?;
-    std::fs::write(path, encoded.into_inner()).map_err(|cause| Error::writing(path, cause))
+    files::replace(path, |file| file.write_all(encoded.get_ref()))
 }

@@ -1,6 +1,6 @@
 //! Raw video, to a file or to standard output.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use super::Sink;
@@ -10,12 +10,13 @@ use crate::{Error, Format, Result};
 
 pub(super) struct Writer {
     path: PathBuf,
-    open: Option<(Format, BufWriter<Box<dyn Write + Send>>)>,
+    open: Option<(Format, Box<dyn Write + Send>)>,
+    record: Vec<u8>,
 }
 
 impl Writer {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, open: None }
+        Self { path, open: None, record: Vec::new() }
     }
 }
 
@@ -33,8 +34,7 @@ impl Sink for Writer {
         let (first, file) = match &mut self.open {
             Some(open) => open,
             None => {
-                let mut file =
-                    BufWriter::with_capacity(1 << 18, super::create(&self.path).map_err(failed)?);
+                let mut file = super::create(&self.path).map_err(failed)?;
                 file.write_all(y4m::header(format).as_bytes()).map_err(failed)?;
                 self.open.insert((*format, file))
             }
@@ -46,12 +46,11 @@ impl Sink for Writer {
                 "the picture's size or format changes, which Y4M cannot hold",
             ));
         }
-        file.write_all(b"FRAME\n").map_err(failed)?;
+        self.record.clear();
+        self.record.extend(b"FRAME\n");
         for plane in 0..format.packing().planes() {
-            (0..format.plane_size(plane).1)
-                .try_for_each(|y| file.write_all(view.row(plane, y)))
-                .map_err(failed)?;
+            (0..format.plane_size(plane).1).for_each(|y| self.record.extend(view.row(plane, y)));
         }
-        file.flush().map_err(failed)
+        file.write_all(&self.record).and_then(|()| file.flush()).map_err(failed)
     }
 }

@@ -26,14 +26,12 @@ pub use raw::{RawShape, RawType};
 use self::payload::{Header, Packing};
 use self::pictures::Timing;
 use super::pattern::Pattern;
-use super::{Setup, extension};
+use super::{STILLS, Setup, extension};
 use crate::frame::{Shape, Volume};
 use crate::{Error, Result};
 
 /// Room for a text header that lists a file for each slice.
 const LARGEST_HEADER: u64 = 1 << 20;
-const STILLS: [&str; 11] =
-    ["png", "jpg", "jpeg", "tif", "tiff", "bmp", "webp", "pgm", "ppm", "exr", "dpx"];
 
 pub struct Loaded {
     pub volume: Volume,

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::{Geometry, Loaded, peek, tiff};
 use crate::frame::{Extent, Model, Sample, Shape, Sides, Volume};
 use crate::media::convert::convert;
-use crate::media::input::{self, Source};
-use crate::media::{Next, Picture, Setup, Stamp};
+use crate::media::input;
+use crate::media::{Picture, Setup, Stamp};
 use crate::{Error, Frame, PixelFormat, Result, memory};
 
 /// What a mask's pictures need in order to line up with the input's.
@@ -58,16 +58,6 @@ fn slice_of(frame: &Frame) -> Result<Volume> {
     })
 }
 
-fn next_picture(source: &mut dyn Source) -> Result<Option<Picture>> {
-    loop {
-        match source.next(Duration::from_secs(1))? {
-            Next::Picture(picture) => return Ok(Some(*picture)),
-            Next::End => return Ok(None),
-            Next::Packet(_) | Next::NotYet => {}
-        }
-    }
-}
-
 /// Refuses `depth` slices like this one, if they are too many.
 fn make_room(path: &Path, slice: &Volume, depth: usize) -> Result<()> {
     let [width, height, _] = slice.extent.shape;
@@ -102,7 +92,7 @@ pub fn read_stack(
     let read = |(_, file): &(u64, PathBuf)| {
         let pages = tiff::is_one(&peek(file)?).then(|| tiff::read(file)).transpose()?.flatten();
         pages.map(Ok).unwrap_or_else(|| {
-            let picture = next_picture(input::open(file, setup)?.as_mut())?;
+            let picture = input::open(file, setup)?.next_picture()?;
             slice_of(&picture.ok_or_else(|| Error::reading(file, "it holds no picture"))?.frame)
         })
     };
@@ -132,7 +122,7 @@ pub fn read_clip(
     admit: &dyn Fn(Shape) -> Result<()>,
 ) -> Result<Loaded> {
     let mut source = input::open(path, setup)?;
-    if source.reception().is_some() && range.is_none() {
+    if source.reception().is_some() && range.as_ref().is_none_or(|range| *range.end() == u64::MAX) {
         return Err(Error::Usage(format!(
             "{} never ends; choose frames with --range",
             path.display()
@@ -141,7 +131,7 @@ pub fn read_clip(
     let (first, last) = range.clone().unwrap_or(0..=u64::MAX).into_inner();
     let (mut loaded, mut start, mut seen) = (None::<Loaded>, Duration::ZERO, 0);
     while seen <= last
-        && let Some(Picture { frame, stamp }) = next_picture(source.as_mut())?
+        && let Some(Picture { frame, stamp }) = source.next_picture()?
     {
         seen += 1;
         if seen <= first {
@@ -153,8 +143,7 @@ pub fn read_clip(
                 .map(|()| loaded)
                 .map_err(|cause| Error::reading(path, cause))?,
             None => {
-                let end =
-                    source.length().or(range.as_ref().map(|_| last.saturating_add(1))).unwrap_or(0);
+                let end = source.length().or(last.checked_add(1)).unwrap_or(0);
                 make_room(
                     path,
                     &slice,
@@ -180,8 +169,7 @@ pub fn read_clip(
             .frames
             .push((seen - 1, Some((stamp.pts.saturating_sub(start), stamp.duration))));
     }
-    source.warning().inspect(|warning| setup.say(format_args!("warning: {warning}")));
-    if range.is_some() && (first + 1..=last).contains(&seen) {
+    if last < u64::MAX && (first + 1..=last).contains(&seen) {
         setup.say(format_args!("warning: {} ends with frame {}", path.display(), seen - 1));
     }
     loaded.ok_or_else(|| {

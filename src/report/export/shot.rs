@@ -1,19 +1,12 @@
 //! A results file, read back as tracks.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::report::results::VERSION;
+use crate::report::read_records;
 use crate::{Error, Result};
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
-}
 
 #[derive(Deserialize)]
 struct Record {
@@ -97,14 +90,10 @@ pub struct Shot {
 impl Shot {
     pub fn read(path: &Path) -> Result<Self> {
         let (mut shot, mut balls, mut planes) = (Self::default(), BTreeMap::new(), BTreeMap::new());
-        let file = BufReader::new(File::open(path).map_err(|cause| Error::reading(path, cause))?);
-        for (number, line) in (1..).zip(file.lines()) {
-            let line = line.map_err(|cause| Error::reading(path, cause))?;
-            let wrong = |cause: String| Error::reading(path, format!("line {number} {cause}"));
-            let Some(record) = parse(line.trim_start_matches('\u{feff}').trim()).map_err(wrong)?
-            else {
-                continue;
-            };
+        read_records(path, |record: Record| {
+            if !record.is_possible() {
+                return Err("holds an impossible number".into());
+            }
             if shot.times.is_empty() {
                 let ratio = |[over, under]: [u32; 2]| {
                     Some(f64::from(over) / f64::from(under)).filter(|ratio| ratio.is_normal())
@@ -115,7 +104,7 @@ impl Shot {
                     (record.source, [record.width, record.height].map(f64::from));
             }
             if shot.times.insert(record.frame, record.pts_ns as f64 / 1e9).is_some() {
-                return Err(wrong(format!("repeats frame {}", record.frame)));
+                return Err(format!("repeats frame {}", record.frame));
             }
             for ball in record.probes {
                 balls.entry(ball.id).or_insert_with(BTreeMap::new).insert(record.frame, ball);
@@ -126,7 +115,8 @@ impl Shot {
                     .or_insert_with(BTreeMap::new)
                     .insert(record.frame, plane);
             }
-        }
+            Ok(Ok(()))
+        })?;
         shot.first =
             *shot.times.keys().next().ok_or_else(|| Error::reading(path, "it holds no results"))?;
         shot.tracks.extend(
@@ -182,30 +172,14 @@ impl Shot {
     }
 }
 
-/// Nothing for a blank line. The error follows "line N".
-fn parse(line: &str) -> Result<Option<Record>, String> {
-    if line.is_empty() {
-        return Ok(None);
+impl Record {
+    fn is_possible(&self) -> bool {
+        let balls =
+            self.probes.iter().flat_map(|ball| [ball.x, ball.y, ball.radius, ball.radius.recip()]);
+        let mut numbers =
+            balls.chain(self.targets.iter().flat_map(|plane| plane.corners().concat()));
+        numbers.all(|number| number.abs() < 1e12)
+            && self.width.min(self.height) > 0
+            && self.frame < 1 << 62
     }
-    let wrong = |cause: serde_json::Error| match cause.is_eof() {
-        true => "is cut short".to_owned(),
-        false => format!(
-            "is not a record of Owlight's ({})",
-            cause.to_string().split(" at line").next().unwrap_or_default()
-        ),
-    };
-    let Versioned { version } = serde_json::from_str(line).map_err(wrong)?;
-    if version > VERSION {
-        return Err(format!(
-            "has format {version}, and this Owlight reads up to {VERSION}; upgrade"
-        ));
-    }
-    let record: Record = serde_json::from_str(line).map_err(wrong)?;
-    let balls =
-        record.probes.iter().flat_map(|ball| [ball.x, ball.y, ball.radius, ball.radius.recip()]);
-    let mut numbers = balls.chain(record.targets.iter().flat_map(|plane| plane.corners().concat()));
-    let sane = numbers.all(|number| number.abs() < 1e12)
-        && record.width.min(record.height) > 0
-        && record.frame < 1 << 62;
-    if sane { Ok(Some(record)) } else { Err("holds an impossible number".into()) }
 }

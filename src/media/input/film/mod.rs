@@ -10,9 +10,9 @@ use ffmpeg::format::Pixel;
 use ffmpeg::{Packet, codec, color, decoder, frame, software};
 use ffmpeg_next as ffmpeg;
 
-use super::{Producer, fraction};
-use crate::frame::{Primaries, Transfer};
-use crate::media::{Next, Picture};
+use super::{Producer, fraction, truncation};
+use crate::frame::{FirstField, Orientation, Primaries, Transfer};
+use crate::media::{Next, Picture, Setup};
 use crate::{Error, Format, Frame, Layout, Matrix, PixelFormat, Result};
 
 fn start() {
@@ -65,15 +65,14 @@ pub(super) fn read_dpx(path: &Path) -> Result<Picture> {
 /// A MOV, MP4 or MXF file.
 pub(super) struct Movie {
     input: ffmpeg::format::context::Input,
-    pub timecode: Option<Arc<str>>,
 }
 
 impl Movie {
     /// Nothing for any other file, which is GStreamer's to read or to refuse.
     pub fn open(path: &Path, first_bytes: &[u8]) -> Option<Self> {
-        let is_mov =
-            matches!(first_bytes.get(4..8)?, b"ftyp" | b"moov" | b"mdat" | b"wide" | b"free");
-        if !path.is_file() || !is_mov && !first_bytes.starts_with(&[0x06, 0x0e, 0x2b, 0x34]) {
+        let is_known =
+            truncation::is_quicktime(first_bytes) || first_bytes.starts_with(&truncation::MXF);
+        if !path.is_file() || !is_known {
             return None;
         }
         start();
@@ -85,16 +84,33 @@ impl Movie {
         let input =
             ffmpeg::format::input_with_dictionary(&format!("file:{}", path.to_str()?), options)
                 .ok()?;
-        let of_stream =
-            || input.streams().find_map(|stream| stream.metadata().get("timecode").map(Arc::from));
-        Some(Self {
-            timecode: input.metadata().get("timecode").map(Arc::from).or_else(of_stream),
-            input,
-        })
+        Some(Self { input })
+    }
+
+    pub fn timecode(&self) -> Option<Arc<str>> {
+        let of_stream = || {
+            self.input.streams().find_map(|stream| stream.metadata().get("timecode").map(Arc::from))
+        };
+        self.input.metadata().get("timecode").map(Arc::from).or_else(of_stream)
+    }
+
+    /// The nearest to what the video's display matrix does.
+    pub fn orientation(&self) -> Option<Orientation> {
+        let is_video =
+            |stream: &ffmpeg::Stream| stream.parameters().medium() == ffmpeg::media::Type::Video;
+        let stream = self.input.streams().find(is_video)?;
+        let side = stream
+            .side_data()
+            .find(|side| side.kind() == codec::packet::side_data::Type::DisplayMatrix)?;
+        let matrix: [i32; 9] = bytemuck::try_pod_read_unaligned(side.data()).ok()?;
+        let transposes = matrix[1].unsigned_abs() > matrix[0].unsigned_abs();
+        let [across, down] =
+            if transposes { [matrix[1], matrix[3]] } else { [matrix[0], matrix[4]] };
+        Some(Orientation { mirrors_x: across < 0, mirrors_y: down < 0, transposes })
     }
 
     /// Its pictures, if they are ProRes or DNxHR.
-    pub fn decode(mut self, path: &Path, with_sound: bool) -> Option<Result<Producer>> {
+    pub fn decode(mut self, path: &Path, setup: &Setup) -> Option<Result<Producer>> {
         let stream = self.input.streams().best(ffmpeg::media::Type::Video)?;
         if !matches!(stream.parameters().id(), codec::Id::PRORES | codec::Id::DNXHD) {
             return None;
@@ -123,20 +139,27 @@ impl Movie {
         // Both codecs store each picture alone, so each packet yields one at once.
         let path = path.to_owned();
         let origin = first_tick as f64 * tick;
-        let sounds = if with_sound { sound::tracks(&self.input, origin) } else { Vec::new() };
+        let sounds =
+            if setup.output.passthrough { sound::tracks(&self.input, origin) } else { Vec::new() };
         let announcements: Vec<_> =
             sounds.iter().map(|sound| Ok(Next::Packet(sound.announcement()))).collect();
-        let mut number = 0;
+        // The last frame is decoded in any case, to tell where the file ends.
+        let (mut number, wanted) =
+            (0, setup.first_wanted().min(length.map_or(u64::MAX, |length| length - 1)));
         let mut next = move || {
             let (arrival, mut decoded) = (Instant::now(), frame::Video::empty());
-            let damaged = |cause| {
+            let damaged = |number: u64, cause| {
                 Error::reading(&path, format!("frame {number} is damaged or cut short ({cause})"))
             };
             let packet = loop {
                 let mut packet = Packet::empty();
                 match packet.read(&mut self.input) {
                     Err(ffmpeg::Error::Eof) => return Ok(None),
-                    Err(cause) => return Err(damaged(cause)),
+                    Err(cause) => return Err(damaged(number, cause)),
+                    Ok(()) if packet.stream() == index && packet.is_corrupt() => {
+                        return Err(damaged(number, ffmpeg::Error::InvalidData));
+                    }
+                    Ok(()) if packet.stream() == index && number < wanted => number += 1,
                     Ok(()) if packet.stream() == index => break packet,
                     Ok(()) => {
                         if let Some(sound) = sounds.iter().find_map(|sound| sound.take(&packet)) {
@@ -148,11 +171,13 @@ impl Movie {
             decoder
                 .send_packet(&packet)
                 .and_then(|()| decoder.receive_frame(&mut decoded))
-                .map_err(damaged)?;
+                .map_err(|cause| damaged(number, cause))?;
             if decoded.color_space() == color::Space::Unspecified {
                 decoded.set_color_space(space);
             }
             let wide = [primaries, decoded.color_primaries()].contains(&color::Primaries::BT2020);
+            let first = if decoded.is_top_first() { FirstField::Top } else { FirstField::Bottom };
+            let first_field = decoded.is_interlaced().then_some(first);
             let mut picture = Picture::numbered(
                 frame_of(decoded, aspect, fps).map_err(|cause| Error::reading(&path, cause))?,
                 number,
@@ -163,6 +188,7 @@ impl Movie {
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
                 .unwrap_or(picture.stamp.pts);
             picture.stamp.plate.chromaticities = wide.then(|| Primaries::Rec2020.chromaticities());
+            picture.stamp.storage.first_field = first_field;
             number += 1;
             Ok(Some(Next::Picture(picture.into())))
         };

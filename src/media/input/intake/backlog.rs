@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use gst::prelude::*;
 
-use super::Receiver;
+use super::{DISCARD, Receiver};
 
 pub(super) const MOST_FRAMES: u32 = 512;
 /// How late a frame may be, beyond the buffer, if there is a keyframe to jump to, and if not.
@@ -59,7 +59,7 @@ pub(super) fn bound(queue: &gst::Element, buffer_time: Duration, receiver: &Arc<
                 return gst::PadProbeReturn::Ok;
             }
             receiver.skipped();
-            gst::PadProbeReturn::Drop
+            DISCARD
         });
     }
 }

@@ -4,7 +4,7 @@ use gst::glib;
 use gst::prelude::*;
 use gst_video::{VideoColorRange, VideoColorimetry};
 
-use super::Intake;
+use super::{Flow, Intake};
 use crate::engine::Codecs;
 use crate::locked;
 use crate::media::gst_cuda::gpu_of;
@@ -80,7 +80,7 @@ pub(super) fn govern(intake: &Intake, decodebin: &gst::Element) {
         if factory.name().starts_with("avdec_h26") {
             trust_the_bitstreams_range(&pad);
         }
-        if shared.is_live {
+        if shared.flow == Flow::Live {
             hold_no_frames(element);
         }
     });

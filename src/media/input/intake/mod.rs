@@ -8,20 +8,24 @@
 
 mod backlog;
 mod decoders;
+mod pictures;
+mod shortcut;
 mod sides;
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use gst::prelude::*;
 
 use crate::engine::Codecs;
 use crate::media::bus::{self, Ending, Failure, Pipeline};
 use crate::media::packet::{Packet, Track, media_type};
-use crate::media::timeline::Timeline;
-use crate::media::{Picture, Setup, buffer, elements, pinned};
-use crate::{Device, Error, Result, locked};
+use crate::media::{Picture, Setup, buffer, elements};
+use crate::{Error, Format, PixelFormat, Result, locked};
+
+/// After `Drop`, GStreamer 1.22 complains that the bindings have already released the data.
+const DISCARD: gst::PadProbeReturn = gst::PadProbeReturn::Handled;
 
 /// Takes what an intake brings forth, on GStreamer's threads.
 pub(super) trait Receiver: Send + Sync + 'static {
@@ -34,6 +38,15 @@ pub(super) trait Receiver: Send + Sync + 'static {
     fn skipped(&self) {}
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Flow {
+    /// Frames that wait too long are dropped.
+    Live,
+    File,
+    /// A file of which nothing is decoded.
+    Packets,
+}
+
 /// Clones may be kept by the pipeline's callbacks, since they do not keep the pipeline.
 #[derive(Clone)]
 pub(super) struct Intake(Arc<Shared>);
@@ -44,7 +57,9 @@ struct Shared {
     end: Arc<dyn Fn(Ending) + Send + Sync>,
     receiver: Arc<dyn Receiver>,
     setup: Setup,
-    is_live: bool,
+    flow: Flow,
+    /// The frames that were dropped before the decoder had its first.
+    passed: Arc<AtomicU64>,
     /// The latest video packet's, for packets that have no time of their own.
     video_time: AtomicI64,
     sides: Mutex<Vec<Track>>,
@@ -58,7 +73,7 @@ impl Intake {
     pub fn new(
         pipeline: &Pipeline,
         setup: &Setup,
-        is_live: bool,
+        flow: Flow,
         receiver: Arc<dyn Receiver>,
     ) -> Self {
         setup.share_gpu_with(pipeline);
@@ -68,7 +83,8 @@ impl Intake {
             end: pipeline.end.clone(),
             receiver,
             setup: setup.clone(),
-            is_live,
+            flow,
+            passed: Arc::default(),
             video_time: AtomicI64::new(0),
             sides: Mutex::default(),
             busy_since: Mutex::new(Instant::now()),
@@ -132,6 +148,12 @@ impl Intake {
         let caps = caps_of(pad);
         let is_video = ["video/", "image/"].iter().any(|kind| media_type(&caps).starts_with(kind));
         match self.0.video_input.upgrade() {
+            None if is_video && self.0.flow == Flow::Packets => {
+                let sink = elements::FAKE_SINK.make()?;
+                sink.set_property("async", false);
+                self.tap_video(&sink);
+                self.hang(pad, &[&sink])
+            }
             None if is_video => self.decode(pad),
             // A stream's programme may change under way.
             Some(input) if is_video && !input.is_linked() => link(pad, &input),
@@ -142,20 +164,22 @@ impl Intake {
     fn decode(&self, pad: &gst::Pad) -> Result<()> {
         let (queue, decoder) = (elements::QUEUE.make()?, elements::DECODE_BIN.make()?);
         let (converter, sink) = (elements::CONVERTER.make()?, elements::APP_SINK.make()?);
-        let Shared { video_input, is_live, setup, receiver, .. } = &*self.0;
-        let input = queue.static_pad("sink").expect("a queue has a sink pad");
-        video_input.set(Some(&input));
-        self.tap_video(&input);
+        let Shared { flow, setup, receiver, passed, .. } = &*self.0;
+        let is_live = *flow == Flow::Live;
+        self.tap_video(&queue);
         queue.set_properties(&[
-            ("max-size-buffers", &if *is_live { backlog::MOST_FRAMES } else { 4 }),
+            ("max-size-buffers", &if is_live { backlog::MOST_FRAMES } else { 4 }),
             ("max-size-bytes", &0_u32),
             ("max-size-time", &0_u64),
         ]);
-        if *is_live {
+        if is_live {
             backlog::bound(&queue, setup.live.buffer(), receiver);
+        } else if setup.first_wanted() > 0 {
+            let input = decoder.static_pad("sink").expect("a decoder has a sink pad");
+            shortcut::install(&input, setup.first_wanted(), passed.clone());
         }
         decoders::govern(self, &decoder);
-        self.deliver_from(sink.downcast_ref().expect("it is an appsink"));
+        pictures::deliver(self, sink.downcast_ref().expect("it is an appsink"));
         // The converter passes on untouched every format that the engine takes.
         self.add(&[&converter, &sink])?;
         let raw_input = converter.static_pad("sink").expect("a converter has a sink pad");
@@ -197,8 +221,11 @@ impl Intake {
         }
     }
 
-    fn tap_video(&self, pad: &gst::Pad) {
-        let shared = self.0.clone();
+    /// Makes an element the one that video goes into.
+    fn tap_video(&self, first: &gst::Element) {
+        let (pad, shared) = (first.static_pad("sink").expect("it has a sink pad"), self.0.clone());
+        shared.video_input.set(Some(&pad));
+        self.refuse_oversize(&pad);
         pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
             let packet =
                 probe.buffer().and_then(|buffer| shared.packet_at(pad, Track::Video, buffer));
@@ -211,40 +238,25 @@ impl Intake {
         });
     }
 
-    fn deliver_from(&self, sink: &gst_app::AppSink) {
-        sink.set_caps(Some(&self.0.wanted_caps()));
-        sink.set_properties(&[("sync", &false), ("async", &false), ("enable-last-sample", &false)]);
-        let pad = sink.static_pad("sink").expect("a sink has a sink pad");
-        let device = self.0.setup.device.clone();
-        pad.add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, move |_, probe| {
-            match probe.query_mut().map(gst::QueryRef::view_mut) {
-                Some(gst::QueryViewMut::Allocation(query)) => {
-                    pinned::propose(query, &device);
-                    gst::PadProbeReturn::Handled
+    /// A decoder would allocate for any size that a stream claims.
+    fn refuse_oversize(&self, pad: &gst::Pad) {
+        let intake = self.clone();
+        pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
+            let Some(gst::EventView::Caps(event)) = probe.event().map(|event| event.view()) else {
+                return gst::PadProbeReturn::Ok;
+            };
+            let side = |name| {
+                let stated = event.caps().structure(0).and_then(|caps| caps.get::<i32>(name).ok());
+                stated.unwrap_or(1).max(1) as usize
+            };
+            match Format::new(PixelFormat::Gray8, side("width"), side("height")).check() {
+                Ok(()) => gst::PadProbeReturn::Ok,
+                Err(refusal) => {
+                    intake.fail(refusal);
+                    DISCARD
                 }
-                _ => gst::PadProbeReturn::Ok,
             }
         });
-
-        let (intake, mut number, mut timeline) = (self.clone(), 0, Timeline::default());
-        let on_sample = move |sink: &gst_app::AppSink| {
-            let (sample, shared) =
-                (sink.pull_sample().map_err(|_| gst::FlowError::Eos)?, &intake.0);
-            let picture = picture_of(
-                &sample,
-                &shared.setup.device,
-                number,
-                &mut timeline,
-                shared.restart_stopwatch(),
-            );
-            let picture = picture.map_err(|error| intake.fail(error));
-            shared.has_decoded.store(true, Ordering::Relaxed);
-            number += 1;
-            let is_wanted = picture.is_ok_and(|picture| shared.receiver.picture(picture));
-            shared.restart_stopwatch();
-            is_wanted.then_some(gst::FlowSuccess::Ok).ok_or(gst::FlowError::Flushing)
-        };
-        sink.set_callbacks(gst_app::AppSinkCallbacks::builder().new_sample(on_sample).build());
     }
 }
 
@@ -286,27 +298,4 @@ fn caps_of(pad: &gst::Pad) -> gst::Caps {
 fn link(from: &gst::Pad, to: &gst::Pad) -> Result<()> {
     let failed = |cause| Error::Media(format!("GStreamer cannot build the pipeline: {cause}"));
     from.link(to).map(drop).map_err(failed)
-}
-
-fn picture_of(
-    sample: &gst::Sample,
-    device: &Device,
-    number: u64,
-    timeline: &mut Timeline,
-    began: Instant,
-) -> Result<Picture> {
-    let info = sample.caps().and_then(buffer::info_of_caps);
-    let (info, buffer) = info
-        .zip(sample.buffer_owned())
-        .ok_or_else(|| Error::Media("the decoder gave no picture".into()))?;
-    let segment = sample.segment().and_then(|segment| segment.downcast_ref::<gst::ClockTime>());
-    let pts = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
-    let (duration, arrival) = (buffer.duration(), backlog::arrival_of(&buffer));
-    let mut picture =
-        Picture::numbered(buffer::to_frame_for(device, buffer, &info)?, number, began);
-    let stamp = &mut picture.stamp;
-    stamp.duration = duration.map(Duration::from).or(stamp.duration);
-    stamp.pts = timeline.place(pts.map(Duration::from), stamp.duration);
-    (stamp.tags, stamp.arrival) = (Some(info), arrival.unwrap_or(began));
-    Ok(picture)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{News, Parting};
 use crate::media::bus::Pipeline;
-use crate::media::input::intake::{Intake, Receiver};
+use crate::media::input::intake::{Flow, Intake, Receiver};
 use crate::media::mailbox::Mailbox;
 use crate::media::packet::{Packet, Track, nanos};
 use crate::media::{Picture, Setup, USUAL_DURATION};
@@ -61,7 +61,7 @@ impl Connection {
             timeout: setup.live.timeout(),
         });
         let pipeline = Pipeline::new()?;
-        let intake = Intake::new(&pipeline, setup, true, relay.clone());
+        let intake = Intake::new(&pipeline, setup, Flow::Live, relay.clone());
         Ok(Self { pipeline, intake, setup: setup.clone(), relay, began: Instant::now() })
     }
 

@@ -7,7 +7,7 @@
 pub(crate) mod camera;
 mod connection;
 mod pipelines;
-mod sniff;
+pub(crate) mod sniff;
 mod supervisor;
 #[cfg(test)]
 mod tests;

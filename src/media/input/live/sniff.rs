@@ -5,7 +5,7 @@ use crc::{CRC_32_MPEG_2, Crc};
 use crate::media::input::clock_gaps::{TS_PACKET, TS_SYNC};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Codec {
+pub(crate) enum Codec {
     H264,
     H265,
     /// MPEG-TS, with the checksum of its programme map.
@@ -15,10 +15,10 @@ pub(super) enum Codec {
 }
 
 /// A programme's number, and the checksum of its list of streams.
-pub(super) type Programme = (u16, u32);
+pub(crate) type Programme = (u16, u32);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Sender {
+pub(crate) enum Sender {
     Rtp {
         source: u32,
         payload_type: u8,
@@ -28,11 +28,11 @@ pub(super) enum Sender {
 }
 
 /// Whose a datagram is, and its codec if it proves one.
-pub(super) type Scent = (Sender, Option<Codec>);
+pub(crate) type Scent = (Sender, Option<Codec>);
 
 /// Only parameter sets and programme maps prove a codec. Slices of H.264 and H.265 can pass for each
 /// other, and cannot be decoded without those anyway.
-pub(super) fn sniff(datagram: &[u8]) -> Option<Scent> {
+pub(crate) fn sniff(datagram: &[u8]) -> Option<Scent> {
     if let Some(start) = transport_start(datagram) {
         return Some((Sender::Bare, programme_of(&datagram[start..])));
     }

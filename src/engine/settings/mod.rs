@@ -1,15 +1,17 @@
 //! All settings, by section, from a TOML file or from `section.key=value`.
 
+mod file;
+
 use std::path::Path;
 
-use super::{InputParams, LiveParams, OutputParams, presets};
+use super::{InputParams, LiveParams, OutputParams};
 use crate::lighting::LightingParams;
 use crate::parameter::{Kind, Section, Spec, Value, parameters};
 use crate::segment::SegmentParams;
-use crate::toml_file::{self, normalised};
+use crate::toml_file::normalised;
 use crate::{
     Backend, Device, EnhanceMode, EnhanceParams, Error, MatchParams, OverlayParams, ProbeParams,
-    Result,
+    Result, probe,
 };
 
 parameters! {
@@ -84,50 +86,6 @@ impl Settings {
         "match.principal_point",
     ];
 
-    /// Reads a TOML file. A stage's section enables it, unless it says `enabled = false`; paths in
-    /// the file are relative to its folder. Where no file has the name of a preset, such as
-    /// `uav-night`, the name means that preset.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let mut settings = Self::default();
-        settings.read_file(path.as_ref()).map(|()| settings)
-    }
-
-    /// Overrides these settings with a file's.
-    pub(crate) fn read_file(&mut self, path: &Path) -> Result<()> {
-        let preset = presets::named(path).filter(|_| !path.exists());
-        self.read_table(
-            &preset.map_or_else(
-                || toml_file::read(path).map_err(|error| presets::hint(path, error)),
-                Ok,
-            )?,
-            path.parent().unwrap_or(Path::new("")),
-        )
-        .map_err(|cause| Error::Usage(format!("{}: {cause}", path.display())))
-    }
-
-    /// Overrides these settings with a table of sections, whose paths are relative to `folder`.
-    pub(crate) fn read_table(&mut self, table: &toml::Table, folder: &Path) -> Result<()> {
-        for (section, entries) in table {
-            let Some(entries) = entries.as_table() else { return Err(self.unknown(section)) };
-            match &*normalised(section) {
-                "enhance" => self.enhance.enabled = true,
-                "probe" => self.probe.enabled = true,
-                name if entries.is_empty()
-                    && !self.sections().iter().any(|(known, _)| *known == name) =>
-                {
-                    return Err(self.unknown(section));
-                }
-                _ => {}
-            }
-            for (key, value) in entries {
-                self.assign(&format!("{section}.{key}"), |kind| {
-                    from_toml_value(kind, value, folder)
-                })?;
-            }
-        }
-        Ok(())
-    }
-
     /// Sets `section.key` from text, as `--set` does.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         self.assign(key, |kind| kind.parse(value))
@@ -168,6 +126,18 @@ impl Settings {
             && !self.probe.enabled
             && self.matching.targets.is_empty()
             && !self.matching.keypoints;
+    }
+
+    /// How many earlier frames can bear on a frame's results.
+    pub(crate) fn memory(&self) -> u64 {
+        /// By then the enhancement's history has faded to within one level.
+        const FADING: u64 = 64;
+        match self.probe.enabled {
+            // A place is one in the first frame, and an id counts from there.
+            true if !self.probe.start.is_empty() || self.lighting.ball >= 0.0 => u64::MAX,
+            true => probe::MEMORY.max(FADING),
+            false => FADING,
+        }
     }
 
     /// The files that are read.
@@ -271,23 +241,6 @@ impl Settings {
     }
 }
 
-fn from_toml_value(kind: Kind, value: &toml::Value, folder: &Path) -> Result<Value, String> {
-    let path = |value: &toml::Value| match value.as_str() {
-        Some("") => Ok(String::new()),
-        Some(path) => Ok(folder.join(path).to_string_lossy().into_owned()),
-        None => Err(format!("expected {kind}, in quotes, not {value}")),
-    };
-    match (kind, value) {
-        (Kind::Path, _) => path(value).map(Value::Text),
-        (Kind::Paths, toml::Value::Array(items)) => {
-            items.iter().map(path).collect::<Result<_, _>>().map(Value::Texts)
-        }
-        (Kind::Paths, _) => Ok(Value::Texts(vec![path(value)?])),
-        (_, toml::Value::String(text)) => kind.parse(text),
-        _ => kind.parse(&value.to_string()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::fmt::Write;
@@ -297,7 +250,7 @@ mod tests {
     /// With `OWLIGHT_BLESS=1` it rewrites the page's tables.
     #[test]
     fn the_settings_page_matches_the_declarations() {
-        let page = include_str!("../../docs/settings.md");
+        let page = include_str!("../../../docs/settings.md");
         let mut fresh = page.split("\n## ").next().unwrap().to_owned();
         for (name, section) in Settings::default().sections() {
             write!(

@@ -1,0 +1,207 @@
+//! Plans a farm's work, and starts what is missing of it.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use clap::Args;
+
+use super::{await_end, conclude, host_setup, jobs_under_way, merge, show};
+use crate::cli::options::{OutputFlags, SettingFlags, StageFlags};
+use crate::cli::tell;
+use crate::farm::slurm::{Request, Slurm};
+use crate::farm::{self, Plan, Recipe, Status, Yard};
+use crate::media::input;
+use crate::media::output::Guard;
+use crate::{Engine, Error, Result, Settings, locked};
+
+#[derive(Args)]
+pub struct Submit {
+    /// Folders to search, .txt files that list shots a line each, or shots.
+    #[arg(required = true)]
+    shots: Vec<PathBuf>,
+    #[command(flatten)]
+    stages: StageFlags,
+    /// The folder for each shot's NAME.jsonl and pictures. Every node must reach it.
+    #[arg(short, long, value_name = "FOLDER", required = true, help_heading = "Outputs")]
+    output: Option<PathBuf>,
+    /// Write each shot as a video of this kind. It is mp4 if shots are enhanced and no stills are asked for.
+    #[arg(long, value_parser = ["mp4", "mkv", "mov", "ts", "none"], ignore_case = true, help_heading = "Outputs")]
+    video: Option<String>,
+    /// Write each frame as a still of this kind.
+    #[arg(long, value_parser = ["png", "jpg", "tif"], ignore_case = true, help_heading = "Outputs")]
+    stills: Option<String>,
+    /// Write the chrome ball's light as a lat-long map for each frame.
+    #[arg(long, help_heading = "Outputs")]
+    envmaps: bool,
+    /// Draw nothing over the picture.
+    #[arg(long, help_heading = "Outputs")]
+    no_overlay: bool,
+    #[command(flatten)]
+    jobs: JobFlags,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Jobs")]
+struct JobFlags {
+    /// The most frames in a job; 0 leaves shots whole.
+    #[arg(long, value_name = "FRAMES", default_value_t = 1000)]
+    chunk: u64,
+    /// Earlier frames that each chunk runs and does not output: 64 by default, and 128 with --probe.
+    #[arg(long, value_name = "FRAMES")]
+    warm_up: Option<u64>,
+    /// Ask Slurm for a GPU for each chunk; --gpu=a100 for one of a type.
+    #[arg(long, value_name = "TYPE", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    gpu: Option<String>,
+    /// Ask Slurm for this many cores for each chunk.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    cpus: Option<u32>,
+    /// The most chunks to run at once. On this machine the default is 1.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    jobs: Option<u32>,
+    /// An option for sbatch, such as --sbatch=--partition=render. May be repeated.
+    #[arg(long, value_name = "--OPTION=VALUE", allow_hyphen_values = true, value_parser = sbatch_option)]
+    sbatch: Vec<String>,
+    /// Run on this machine, though it has Slurm.
+    #[arg(long)]
+    local: bool,
+    /// Wait until the jobs have ended, and fail unless every shot is done.
+    #[arg(long)]
+    wait: bool,
+    /// Show the plan, and start nothing.
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Anything else, sbatch would take for the script.
+fn sbatch_option(text: &str) -> Result<String, &'static str> {
+    text.starts_with('-').then(|| text.to_owned()).ok_or("expected one option, such as --time=30")
+}
+
+impl Submit {
+    pub fn execute(self) -> Result<()> {
+        let (settings, folder) = (self.settings()?, self.output.clone().unwrap_or_default());
+        let (found, setup) = (farm::find(&self.shots, &folder)?, host_setup(&settings)?);
+        // A bad target or mask is better refused once here than by every job.
+        Engine::on(&setup.device, &settings)?;
+        let slurm = if self.jobs.local || self.jobs.dry_run { None } else { Slurm::find()? };
+        let (yard, lock) = match self.jobs.dry_run {
+            true => (Yard::new(&folder)?, None),
+            false => Yard::claim(&folder).map(|(yard, lock)| (yard, Some(lock)))?,
+        };
+        let earlier = yard.plan()?;
+        // With --local, a Slurm that does not answer is no obstacle.
+        let mut under_way = earlier.iter().map(|plan| jobs_under_way(&yard, plan));
+        if let Some(jobs) =
+            under_way.find(|jobs| jobs.is_ok() || slurm.is_some()).transpose()?.flatten()
+        {
+            let cure = "wait for them, or use `owlight farm cancel`";
+            return Err(Error::Media(format!("{jobs} for {}; {cure}", folder.display())));
+        }
+
+        let size = if self.jobs.warm_up.unwrap_or(settings.memory()) == u64::MAX {
+            0
+        } else {
+            self.jobs.chunk
+        };
+        let mut plan = Plan::new(found, self.recipe(&settings), size, earlier, &setup)?;
+        let inputs = plan.shots.iter().flat_map(|shot| input::files(&shot.source));
+        yard.check(&plan, &Guard::new(inputs.chain(settings.inputs().map(PathBuf::from))))?;
+        if self.jobs.dry_run {
+            return crate::cli::print(Status::of(&yard, &plan));
+        }
+        plan.is_on_slurm = slurm.is_some();
+        yard.adopt(&plan)?;
+        let (tasks, unreadable) =
+            (yard.missing(&plan), plan.shots.iter().filter(|shot| shot.fault.is_some()).count());
+        match slurm {
+            _ if Status::of(&yard, &plan).left()[0] == unreadable => conclude(&yard, &plan),
+            Some(slurm) => {
+                let jobs = slurm.submit(&yard, &tasks, &self.jobs.request())?;
+                tell(format_args!(
+                    "submitted {} chunks and a merge, as jobs {}",
+                    tasks.len(),
+                    jobs.join(", ")
+                ));
+                drop(lock);
+                if self.jobs.wait { await_end(&yard) } else { show(&yard, &plan) }
+            }
+            None => {
+                let reason = if self.jobs.local { "" } else { ", since it has no Slurm" };
+                tell(format_args!("running {} chunks on this machine{reason}", tasks.len()));
+                run_here(&yard, &plan, &tasks, self.jobs.jobs.unwrap_or(1))?;
+                merge(&yard, &plan)
+            }
+        }
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let mut outputs = OutputFlags::default();
+        outputs.no_overlay = self.no_overlay;
+        let mut settings = self.settings.resolve(|settings| {
+            self.stages.apply(settings);
+            outputs.apply(settings);
+            settings.probe.enabled |= self.envmaps;
+        })?;
+        settings.default_to_enhancing();
+        match settings.output.split() {
+            Some(_) => Err(Error::Usage(
+                "output.split_seconds: a farm writes one video for each shot; set it to 0".into(),
+            )),
+            None => Ok(settings),
+        }
+    }
+
+    fn recipe(&self, settings: &Settings) -> Recipe {
+        let [video, stills] =
+            [&self.video, &self.stills].map(|kind| kind.as_deref().map(str::to_ascii_lowercase));
+        let usual = (settings.enhance.enabled && stills.is_none()).then(|| "mp4".to_owned());
+        Recipe {
+            settings: settings.to_table(),
+            video: video.or(usual).filter(|kind| kind != "none"),
+            stills,
+            maps: self.envmaps,
+            warm_up: self.jobs.warm_up,
+        }
+    }
+}
+
+impl JobFlags {
+    fn request(&self) -> Request {
+        let gpu = self
+            .gpu
+            .as_ref()
+            .map(|kind| format!("--gres=gpu:{kind}{}1", if kind.is_empty() { "" } else { ":" }));
+        let cpus = self.cpus.map(|count| format!("--cpus-per-task={count}"));
+        Request {
+            for_all: self.sbatch.clone(),
+            for_chunks: gpu.into_iter().chain(cpus).collect(),
+            most_at_once: self.jobs,
+        }
+    }
+}
+
+/// Each task is a process, as under Slurm, so that its crash ends no other.
+fn run_here(yard: &Yard, plan: &Plan, tasks: &[usize], at_once: u32) -> Result<()> {
+    let (chunks, queue): (Vec<_>, _) = (plan.chunks().collect(), Mutex::new(tasks.iter().zip(1..)));
+    let work = || -> std::io::Result<()> {
+        while let Some((&task, place)) = { locked(&queue).next() } {
+            let chunk = &chunks[task];
+            let name = chunk.shot.name.replace(char::is_control, "?");
+            tell(format_args!("[{place}/{}] {name}, frames {}", tasks.len(), chunk.label()));
+            let log = File::create(yard.work().join(format!("logs/local_{task}.log")))?;
+            let mut command = Command::new(std::env::current_exe()?);
+            command.args(["farm", "chunk"]).arg(yard.folder()).arg(task.to_string());
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..at_once).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().unwrap_or(Ok(())))
+    })
+    .map_err(|cause| Error::Media(format!("cannot start a chunk: {}", crate::error::plain(cause))))
+}

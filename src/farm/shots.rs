@@ -1,0 +1,210 @@
+//! Which shots a folder or a list stands for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::media::pattern::Pattern;
+use crate::media::{STILLS, extension};
+use crate::{Error, Result, files};
+
+const MOST_SHOTS: usize = 100_000;
+const VIDEOS: [&str; 16] = [
+    "3gp", "avi", "dv", "flv", "m2ts", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "mxf",
+    "ts", "webm", "y4m",
+];
+const LISTS: [&str; 3] = ["txt", "list", "lst"];
+/// A longer number is a date or a serial, and no frame's.
+const MOST_DIGITS: usize = 9;
+
+/// A video, a still or a sequence's pattern, and the name that its outputs would have.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Found {
+    pub source: PathBuf,
+    pub name: String,
+}
+
+/// Each place is a folder, a list or a shot. The folder `outputs` is not searched.
+pub(crate) fn find(places: &[PathBuf], outputs: &Path) -> Result<Vec<Found>> {
+    let mut search = Search { outputs: outputs.canonicalize().ok(), ..Search::default() };
+    for place in places {
+        if !LISTS.contains(&&*extension(place)) || place.is_dir() {
+            search.add(place)?;
+            continue;
+        }
+        let (list, folder) = (files::read_text(place)?, place.parent().unwrap_or(Path::new("")));
+        for line in list.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            let listed = folder.join(line);
+            if !line.starts_with('#') || listed.exists() {
+                search.add(&listed)?;
+            }
+        }
+    }
+    if search.found.is_empty() {
+        return Err(Error::reading(&places[0], "it holds no video and no picture"));
+    }
+    Ok(search.found)
+}
+
+#[derive(Default)]
+struct Search {
+    outputs: Option<PathBuf>,
+    /// Shots and folders, so that none is taken twice.
+    seen: BTreeSet<PathBuf>,
+    found: Vec<Found>,
+}
+
+impl Search {
+    fn add(&mut self, place: &Path) -> Result<()> {
+        if !place.is_dir() {
+            return self.take(place, "");
+        }
+        if place.canonicalize().ok() == self.outputs {
+            return Err(Error::Usage(format!(
+                "{} holds the shots, and so cannot hold the outputs; name another folder",
+                place.display()
+            )));
+        }
+        self.walk(place, "")
+    }
+
+    /// `above` is the start of the names of what lies in the folder.
+    fn walk(&mut self, folder: &Path, above: &str) -> Result<()> {
+        let unreadable = |cause| Error::reading(folder, cause);
+        let folder = folder.canonicalize().map_err(unreadable)?;
+        if self.outputs.as_ref() == Some(&folder) || !self.seen.insert(folder.clone()) {
+            return Ok(());
+        }
+        let entries = folder.read_dir().map_err(unreadable)?.map(|entry| Ok(entry?.path()));
+        let mut entries: Vec<_> = entries.collect::<Result<_, _>>().map_err(unreadable)?;
+        entries.retain(|path| !name_of(path).starts_with('.'));
+        entries.sort();
+        let (mut shots, mut stills) = (Vec::new(), Vec::new());
+        for path in entries {
+            match &*extension(&path) {
+                // Another farm's outputs are no shots.
+                _ if path.join(super::yard::WORK).is_dir() => {}
+                _ if path.is_dir() => self.walk(&path, &format!("{above}{}_", name_of(&path)))?,
+                kind if VIDEOS.contains(&kind) => shots.push(path),
+                kind if STILLS.contains(&kind) => stills.push(path),
+                _ => {}
+            }
+        }
+        shots.into_iter().chain(grouped(stills)).try_for_each(|shot| self.take(&shot, above))
+    }
+
+    fn take(&mut self, shot: &Path, above: &str) -> Result<()> {
+        let folder = Path::new(".").join(shot.parent().unwrap_or(shot));
+        let folder = folder.canonicalize().or_else(|_| std::path::absolute(folder));
+        let source = folder
+            .map_err(|cause| Error::reading(shot, cause))?
+            .join(shot.file_name().unwrap_or_default());
+        if self.found.len() == MOST_SHOTS {
+            return Err(Error::Usage(format!("a farm takes {MOST_SHOTS} shots at most")));
+        }
+        if self.seen.insert(source.clone()) {
+            let own = match Pattern::parse(&source).filter(|_| !source.exists()) {
+                Some(pattern) => pattern.stem(),
+                None => source.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            };
+            let name = format!("{above}{own}").trim_end_matches('_').to_owned();
+            let name = if name.is_empty() {
+                source.parent().map(name_of).unwrap_or_default()
+            } else {
+                name
+            };
+            self.found.push(Found { source, name });
+        }
+        Ok(())
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().map(OsStr::to_string_lossy).unwrap_or_default().into_owned()
+}
+
+/// Stills whose names differ only in a closing number become one pattern.
+fn grouped(stills: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut groups: BTreeMap<_, Vec<(usize, PathBuf)>> = BTreeMap::new();
+    for still in stills {
+        let name = name_of(&still);
+        let (stem, kind) = name.rsplit_once('.').unwrap_or_default();
+        let prefix = stem.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let digits = stem.len() - prefix.len();
+        let is_numbered = (1..=MOST_DIGITS).contains(&digits);
+        let key =
+            (if is_numbered { prefix } else { stem }.to_owned(), kind.to_owned(), is_numbered);
+        groups.entry(key).or_default().push((digits, still));
+    }
+    let mut shots = Vec::new();
+    for ((prefix, kind, _), members) in groups {
+        let digits = members.iter().map(|(digits, _)| *digits).min().unwrap_or(0);
+        let path = members[0].1.with_file_name(format!("{prefix}%0{digits}d.{kind}"));
+        let files =
+            Pattern::parse(&path).filter(|_| members.len() > 1).map(|pattern| pattern.files());
+        let files: BTreeSet<_> = files.into_iter().flatten().map(|(_, file)| file).collect();
+        shots.extend((!files.is_empty()).then_some(path));
+        shots.extend(
+            members.into_iter().map(|(_, still)| still).filter(|still| !files.contains(still)),
+        );
+    }
+    shots
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_gives_its_videos_sequences_and_stills_once_each() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path().canonicalize().unwrap();
+        for file in [
+            "a.MOV",
+            "a.srt",
+            "._a.MOV",
+            "day 2/50%d.mp4",
+            "sh010/plate.0999.exr",
+            "sh010/plate.1000.exr",
+            "sh020/9.dpx",
+            "sh020/10.dpx",
+            "ref2.png",
+            "IMG_20240101120000.jpg",
+            "IMG_20240101120001.jpg",
+            "out/a.mp4",
+            "old/_farm/plan.json",
+            "old/a.mp4",
+        ] {
+            std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            std::fs::write(root.join(file), "").unwrap();
+        }
+        std::os::unix::fs::symlink(&root, root.join("loop")).unwrap();
+        let found = |places: &[PathBuf]| -> Vec<_> {
+            let line = |Found { source, name }| {
+                format!("{name} < {}", source.strip_prefix(&root).unwrap().display())
+            };
+            find(places, &root.join("out")).unwrap().into_iter().map(line).collect()
+        };
+        assert_eq!(
+            found(&[root.clone(), root.join("a.MOV")]),
+            [
+                "day 2_50%d < day 2/50%d.mp4",
+                "sh010_plate < sh010/plate.%04d.exr",
+                "sh020 < sh020/%01d.dpx",
+                "a < a.MOV",
+                "IMG_20240101120000 < IMG_20240101120000.jpg",
+                "IMG_20240101120001 < IMG_20240101120001.jpg",
+                "ref2 < ref2.png",
+            ]
+        );
+        std::fs::write(
+            root.join("list.txt"),
+            "\u{feff}# Monday\r\nsh010/plate.####.exr\r\n\r\nsh020\r\n",
+        )
+        .unwrap();
+        assert_eq!(
+            found(&[root.join("list.txt")]),
+            ["plate < sh010/plate.####.exr", "sh020 < sh020/%01d.dpx"]
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! How far each shot is.
+
+use std::fmt;
+
+use super::plan::{Plan, Shot};
+use super::yard::Yard;
+
+pub(crate) struct Status(Vec<Row>);
+
+struct Row {
+    name: String,
+    frames: u64,
+    /// Those that are done, and all.
+    chunks: [usize; 2],
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Done,
+    Unfinished,
+    Failed(String),
+}
+
+impl Status {
+    pub fn of(yard: &Yard, plan: &Plan) -> Self {
+        let row = |shot: &Shot| {
+            let (is_merged, all) =
+                (shot.fault.is_none() && yard.is_merged(shot, &plan.recipe), shot.chunks().count());
+            let missing: Vec<_> =
+                shot.chunks().filter(|chunk| !is_merged && !yard.is_done(chunk)).collect();
+            let of_chunk = missing.iter().find_map(|chunk| {
+                Yard::failure_at(&yard.place_of(chunk))
+                    .map(|cause| format!("frames {}: {cause}", chunk.label()))
+            });
+            let failure = shot
+                .fault
+                .clone()
+                .or(of_chunk)
+                .or_else(|| Yard::failure_at(&yard.merge_marker(shot)));
+            let state = if is_merged {
+                State::Done
+            } else {
+                failure.map_or(State::Unfinished, State::Failed)
+            };
+            // A name's control characters would command the terminal.
+            let name = shot.name.replace(char::is_control, "?");
+            Row { name, frames: shot.length, chunks: [all - missing.len(), all], state }
+        };
+        Self(plan.shots.iter().map(row).collect())
+    }
+
+    /// The number of shots that are not done, and of all.
+    pub fn left(&self) -> [usize; 2] {
+        [self.0.iter().filter(|row| row.state != State::Done).count(), self.0.len()]
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self.0.iter().map(|row| row.name.chars().count()).fold(4, usize::max);
+        writeln!(out, "{:width$}  {:>7}  {:>7}  state", "shot", "frames", "chunks")?;
+        for Row { name, frames, chunks: [done, all], state } in &self.0 {
+            let state = match state {
+                State::Done => "done".into(),
+                State::Failed(cause) => format!("failed: {}", cause.replace(char::is_control, "?")),
+                State::Unfinished if done == all => "to be merged".into(),
+                State::Unfinished => "unfinished".into(),
+            };
+            writeln!(out, "{name:width$}  {frames:7}  {:>7}  {state}", format!("{done}/{all}"))?;
+        }
+        let [left, all] = self.left();
+        write!(out, "{} of {all} shots are done", all - left)
+    }
+}

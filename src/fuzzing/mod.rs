@@ -1,0 +1,138 @@
+//! What must hold of each of Owlight's own parsers, whatever it is given: no panic, and what follows
+//! here. The seeded tests and the targets in `fuzz/` share these.
+
+#[cfg(test)]
+mod tests;
+
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+use tempfile::TempDir;
+
+use crate::media::input::{clock_gaps, live, truncation};
+use crate::media::pattern::Pattern;
+use crate::media::{Address, Setup, volume, y4m};
+use crate::report::export::{Application, Shot};
+use crate::scene::{Scene, Size};
+use crate::segment::transfer::Transfer;
+use crate::{Backend, Device, Engine, Error, Frame, Settings, files, toml_file};
+
+static CPU: LazyLock<Device> =
+    LazyLock::new(|| Device::open(Backend::Cpu).expect("there is a CPU"));
+
+fn stored(name: &str, bytes: &[u8]) -> (TempDir, PathBuf) {
+    let folder = TempDir::new().expect("a scratch folder can be made");
+    let path = folder.path().join(name);
+    std::fs::write(&path, bytes).expect("a scratch file can be written");
+    (folder, path)
+}
+
+/// Settings that are accepted come back the same from their own text, as a farm's plan stores it.
+pub fn settings(bytes: &[u8]) {
+    let Some(text) = files::decoded(bytes) else { return };
+    let _ = Transfer::parse(&text);
+    let mut settings = Settings::default();
+    match toml_file::parse(text.clone()) {
+        Ok(table) => drop(settings.read_table(&table, Path::new("/"))),
+        Err(_) => text
+            .lines()
+            .filter_map(|line| line.split_once('='))
+            .for_each(|(key, value)| _ = settings.set(key, value)),
+    }
+    if settings.validate().is_ok() {
+        let (table, mut again) = (settings.to_table(), Settings::default());
+        again.read_table(&table, Path::new("")).expect("its own text is valid");
+        assert_eq!(again.to_table(), table);
+    }
+}
+
+/// A pattern's files stay in its folder and have names of their own; a URL's refusal is a line.
+pub fn names(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    if let Some(pattern) = Pattern::parse(Path::new(&*text)) {
+        let paths = [0, 7, 10_000, u64::MAX].map(|number| pattern.path(number));
+        assert!(paths.iter().all(|path| path.parent() == Path::new(&*text).parent()));
+        assert!(paths.windows(2).all(|pair| pair[0] != pair[1]));
+    }
+    if let Some(Ok(address)) = Address::parse(&text) {
+        let _ = (address.to_string(), address.option("mode"), address.check_passphrase());
+    }
+}
+
+/// Datagrams, and the starts of files.
+pub fn streams(bytes: &[u8]) {
+    live::sniff::sniff(bytes);
+    truncation::inspect(bytes, Cursor::new(bytes));
+    assert!(clock_gaps::bridged(bytes, &mut Default::default()).len() >= bytes.len());
+    if let Ok(format) = y4m::parse(&String::from_utf8_lossy(bytes)) {
+        let layout = y4m::layout(&format);
+        layout.check(&format, layout.size(&format)).expect("a frame fits its own layout");
+        assert_eq!(y4m::parse(&y4m::header(&format)).map(|again| again.width), Ok(format.width));
+    }
+}
+
+/// A model that opens can be looked for. Its checksum is put right, as anyone could.
+pub fn models(bytes: &[u8]) {
+    static FRAME: LazyLock<Frame> =
+        LazyLock::new(|| Scene::new(Size(320, 180)).frame(0, &CPU).expect("the scene renders"));
+    let body = [b"OWLFERNS", bytes].concat();
+    let (_folder, path) =
+        stored("model", &[&body[..], &crc32fast::hash(&body).to_le_bytes()].concat());
+    let mut settings = Settings::default();
+    (settings.enhance.enabled, settings.matching.targets) =
+        (true, vec![path.to_string_lossy().into()]);
+    if let Ok(mut engine) = Engine::on(&CPU, &settings) {
+        engine.submit(FRAME.clone(), 0).and_then(|()| engine.take()).expect("a frame goes through");
+    }
+}
+
+/// Results that are accepted export as finite numbers, and their names stay text.
+pub fn results(bytes: &[u8]) {
+    let (_folder, path) = stored("results.jsonl", bytes);
+    let Some(shot) = Shot::read(&path).ok().filter(|shot| !shot.tracks.is_empty()) else { return };
+    for &application in Application::value_variants() {
+        let text = application.write(&shot);
+        match application {
+            Application::Csv => {
+                let rows = csv::Reader::from_reader(text.as_bytes()).into_records();
+                assert!(
+                    rows.map(Result::unwrap).all(|row| !row[2].starts_with(['=', '+', '-', '@']))
+                );
+            }
+            Application::Blender => assert!(text.is_ascii()),
+            _ => {
+                let mut words =
+                    text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+                assert!(!words.any(|word| ["NaN", "inf"].contains(&word)), "{text}");
+                assert!(text.is_ascii() && !text.contains(['[', '$', '\\']), "{text}");
+            }
+        }
+    }
+}
+
+/// A volume that is read has the bytes that its header promised.
+pub fn volumes(bytes: &[u8]) {
+    let is_text = bytes.first().is_some_and(u8::is_ascii_alphabetic);
+    // A header may name its data file, which here must not lie outside the scratch folder.
+    if is_text && bytes.contains(&b'/') {
+        return;
+    }
+    let (_folder, path) = stored(if is_text { "volume.mha" } else { "volume.nii" }, bytes);
+    let setup = Setup::new(&CPU, &Settings::default(), |_| {});
+    let admit = |shape: [usize; 3]| match shape.iter().product() {
+        0..1_000_000_usize => Ok(()),
+        _ => Err(Error::Media("it is too large to be worth the time".into())),
+    };
+    if let Ok(volume::Loaded { volume, .. }) =
+        volume::Input::open(&path).and_then(|input| input.read(&setup, &admit))
+    {
+        assert_eq!(volume.bytes.len(), volume.extent.bytes());
+        assert!(
+            volume.spacing.iter().all(|side| side.is_finite() && *side > 0.0),
+            "{:?}",
+            volume.spacing
+        );
+    }
+}

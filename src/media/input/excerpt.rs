@@ -1,0 +1,106 @@
+//! Cuts a range of frames out of a source, with the sound and KLV that belong to it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::media::packet::{Packet, Track, nanos};
+use crate::media::{Next, Picture};
+
+/// How far a file's sound may lie behind its pictures.
+const LAG: Duration = Duration::from_secs(2);
+/// Of sound that waits to learn whether it is wanted.
+const MOST_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Excerpt {
+    /// Pictures come from this one on, and sound only with `frames`.
+    pub warm_from: u64,
+    pub frames: RangeInclusive<u64>,
+}
+
+impl Excerpt {
+    /// Nothing if it runs to the source's end.
+    pub fn length(&self) -> Option<u64> {
+        Some(self.frames.end().checked_add(1)? - self.frames.start())
+    }
+}
+
+pub(super) struct Cutter {
+    excerpt: Excerpt,
+    /// The times of the range's first frame and of the one after it, once they have come.
+    begin: Option<i64>,
+    end: Option<i64>,
+    announcements: Vec<Packet>,
+    waiting: VecDeque<Packet>,
+    waiting_bytes: usize,
+    /// The latest time of each track.
+    reached: BTreeMap<Track, i64>,
+}
+
+impl Cutter {
+    pub fn new(excerpt: Excerpt) -> Self {
+        Self {
+            excerpt,
+            begin: None,
+            end: None,
+            announcements: Vec::new(),
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            reached: BTreeMap::new(),
+        }
+    }
+
+    /// Adds to `kept` what is now known to belong to the excerpt, and its end.
+    pub fn take(&mut self, next: Next, kept: &mut VecDeque<Next>) {
+        match next {
+            Next::Packet(packet) if packet.track != Track::Video => self.hold(packet),
+            Next::Picture(picture) => self.take_picture(picture, kept),
+            Next::End => {
+                self.release(self.end.unwrap_or(i64::MAX), kept);
+                kept.push_back(Next::End);
+            }
+            Next::Packet(_) | Next::NotYet => {}
+        }
+    }
+
+    fn take_picture(&mut self, picture: Box<Picture>, kept: &mut VecDeque<Next>) {
+        let (number, time) = (picture.stamp.number, nanos(picture.stamp.pts));
+        if number > *self.excerpt.frames.end() {
+            let end = *self.end.get_or_insert(time);
+            if time > end + nanos(LAG) || self.reached.values().all(|&reached| reached >= end) {
+                self.take(Next::End, kept);
+            }
+        } else if number >= self.excerpt.warm_from {
+            if self.excerpt.frames.contains(&number) {
+                self.begin.get_or_insert(time);
+                self.release(time, kept);
+            }
+            kept.push_back(Next::Picture(picture));
+        }
+    }
+
+    fn hold(&mut self, packet: Packet) {
+        self.reached.insert(packet.track, packet.pts);
+        if packet.is_announcement() {
+            return self.announcements.push(packet);
+        }
+        self.waiting_bytes += packet.buffer.size();
+        self.waiting.push_back(packet);
+        while self.waiting_bytes > MOST_BYTES
+            && let Some(oldest) = self.waiting.pop_front()
+        {
+            self.waiting_bytes -= oldest.buffer.size();
+        }
+    }
+
+    fn release(&mut self, before: i64, kept: &mut VecDeque<Next>) {
+        let Some(begin) = self.begin else { return };
+        let (due, later): (VecDeque<_>, _) =
+            self.waiting.drain(..).partition(|packet| packet.pts < before);
+        self.waiting = later;
+        self.waiting_bytes -= due.iter().map(|packet| packet.buffer.size()).sum::<usize>();
+        let wanted = due.into_iter().filter(|packet| packet.pts >= begin);
+        kept.extend(self.announcements.drain(..).chain(wanted).map(Next::Packet));
+    }
+}

@@ -1,0 +1,103 @@
+//! The end of an intake, where decoded buffers become numbered pictures.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use gst::prelude::*;
+use gst_video::prelude::*;
+use gst_video::{VideoBufferFlags, VideoFieldOrder, VideoInfo, VideoInterlaceMode};
+
+use super::{Intake, backlog};
+use crate::frame::{FirstField, Orientation};
+use crate::media::input::Storage;
+use crate::media::timeline::Timeline;
+use crate::media::{Picture, buffer, pinned};
+use crate::{Device, Error, Result};
+
+pub(super) fn deliver(intake: &Intake, sink: &gst_app::AppSink) {
+    sink.set_caps(Some(&intake.0.wanted_caps()));
+    sink.set_properties(&[("sync", &false), ("async", &false), ("enable-last-sample", &false)]);
+    let pad = sink.static_pad("sink").expect("a sink has a sink pad");
+    let device = intake.0.setup.device.clone();
+    pad.add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, move |_, probe| {
+        match probe.query_mut().map(gst::QueryRef::view_mut) {
+            Some(gst::QueryViewMut::Allocation(query)) => {
+                pinned::propose(query, &device);
+                gst::PadProbeReturn::Handled
+            }
+            _ => gst::PadProbeReturn::Ok,
+        }
+    });
+
+    let (intake, mut decoded, mut timeline) = (intake.clone(), 0, Timeline::default());
+    let mut orientation = Orientation::default();
+    let on_sample = move |sink: &gst_app::AppSink| {
+        let (sample, shared) = (sink.pull_sample().map_err(|_| gst::FlowError::Eos)?, &intake.0);
+        let (number, began) =
+            (shared.passed.load(Ordering::Relaxed) + decoded, shared.restart_stopwatch());
+        if decoded == 0 {
+            orientation = shared
+                .video_input
+                .upgrade()
+                .and_then(|pad| tagged_orientation(&pad))
+                .unwrap_or_default();
+        }
+        let picture =
+            picture_of(&sample, &shared.setup.device, number, orientation, &mut timeline, began);
+        let picture = picture.map_err(|error| intake.fail(error));
+        shared.has_decoded.store(true, Ordering::Relaxed);
+        decoded += 1;
+        let is_wanted = picture.is_ok_and(|picture| shared.receiver.picture(picture));
+        shared.restart_stopwatch();
+        is_wanted.then_some(gst::FlowSuccess::Ok).ok_or(gst::FlowError::Flushing)
+    };
+    sink.set_callbacks(gst_app::AppSinkCallbacks::builder().new_sample(on_sample).build());
+}
+
+fn picture_of(
+    sample: &gst::Sample,
+    device: &Device,
+    number: u64,
+    orientation: Orientation,
+    timeline: &mut Timeline,
+    began: Instant,
+) -> Result<Picture> {
+    let info = sample.caps().and_then(buffer::info_of_caps);
+    let (info, buffer) = info
+        .zip(sample.buffer_owned())
+        .ok_or_else(|| Error::Media("the decoder gave no picture".into()))?;
+    let segment = sample.segment().and_then(|segment| segment.downcast_ref::<gst::ClockTime>());
+    let pts = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
+    let (duration, arrival) = (buffer.duration(), backlog::arrival_of(&buffer));
+    let storage = Storage { orientation, first_field: first_field(&info, buffer.video_flags()) };
+    let mut picture =
+        Picture::numbered(buffer::to_frame_for(device, buffer, &info)?, number, began);
+    let stamp = &mut picture.stamp;
+    stamp.duration = duration.map(Duration::from).or(stamp.duration);
+    stamp.pts = timeline.place(pts.map(Duration::from), stamp.duration);
+    (stamp.tags, stamp.arrival, stamp.storage) = (Some(info), arrival.unwrap_or(began), storage);
+    Ok(picture)
+}
+
+fn first_field(info: &VideoInfo, flags: VideoBufferFlags) -> Option<FirstField> {
+    let is_interlaced = match info.interlace_mode() {
+        VideoInterlaceMode::Interleaved => true,
+        VideoInterlaceMode::Mixed => flags.contains(VideoBufferFlags::INTERLACED),
+        _ => false,
+    };
+    let is_top = flags.contains(VideoBufferFlags::TFF)
+        || info.field_order() == VideoFieldOrder::TopFieldFirst;
+    is_interlaced.then_some(if is_top { FirstField::Top } else { FirstField::Bottom })
+}
+
+/// GStreamer's versions disagree on what a mirrored quarter turn is called, so those are left out.
+fn tagged_orientation(pad: &gst::Pad) -> Option<Orientation> {
+    let mut lists = (0..).map_while(|place| pad.sticky_event::<gst::event::Tag>(place));
+    lists.find_map(|event| match event.tag().get::<gst::tags::ImageOrientation>()?.get() {
+        "flip-rotate-0" => Some(Orientation { mirrors_x: true, ..Orientation::default() }),
+        "flip-rotate-180" => Some(Orientation { mirrors_y: true, ..Orientation::default() }),
+        other => {
+            Some(Orientation::clockwise(other.strip_prefix("rotate-")?.parse::<u32>().ok()? / 90))
+        }
+    })
+}
