@@ -19,8 +19,6 @@ type Terms = Vector6<f32>;
 const TOLERANCES: [f32; 6] = [3.0, 2.2, 1.6, 1.2, 1.0, 0.9];
 /// Pixels a frame from which motion blur can be measured.
 const BLURRING: f32 = 4.0;
-/// A shutter stays as it is, so one frame may differ little from the smear that is expected.
-const SMEAR_DEVIATION: f32 = 0.04;
 
 /// A prior with a deviation of one pixel is worth this many rays, whose errors go together.
 const RAYS_PER_PIXEL: f32 = 3.6;
@@ -98,7 +96,7 @@ pub(super) fn fit(
             0.01,
             0.0,
             0.0,
-            RAYS_PER_PIXEL / (SMEAR_DEVIATION * speed + 0.01).powi(2),
+            RAYS_PER_PIXEL / (0.1 * speed + 0.01).powi(2),
         ));
         stiffness.fixed_view_mut::<2, 2>(3, 3).copy_from(&shape_stiffness);
         let (mut terms, mut support) = (Terms::new(grow, x, y, prior[3], prior[4], prior[5]), 0.0);
