@@ -36,10 +36,10 @@ pub fn settings(bytes: &[u8]) {
     let mut settings = Settings::default();
     match toml_file::parse(text.clone()) {
         Ok(table) => drop(settings.read_table(&table, Path::new("/"))),
-        Err(_) => text
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .for_each(|(key, value)| _ = settings.set(key, value)),
+        Err(_) => {
+            let mut flags = text.lines().filter_map(|line| line.split_once('='));
+            drop(flags.try_for_each(|(key, value)| settings.set(key, value)));
+        }
     }
     if settings.validate().is_ok() {
         let (table, mut again) = (settings.to_table(), Settings::default());

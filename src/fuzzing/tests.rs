@@ -188,3 +188,9 @@ fn volumes_survive_damage() {
     seeds.push(b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: raw\nline skip: 1\ndata file: s%d.raw 1 2 1\n".to_vec());
     exercise("volumes", volumes, 8000, &seeds);
 }
+
+#[test]
+fn an_endless_key_gets_a_short_answer() {
+    let refusal = Settings::default().set(&"é".repeat(400_000), "1").unwrap_err().to_string();
+    assert!(refusal.starts_with("unknown setting é") && refusal.len() < 150, "{refusal:.200}");
+}

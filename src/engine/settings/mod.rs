@@ -221,6 +221,8 @@ impl Settings {
     }
 
     fn unknown(&self, key: &str) -> Error {
+        // Seeking the nearest to a whole file of text would take seconds.
+        let key = &key[..key.floor_char_boundary(60)];
         let tidy = normalised(key);
         let field = tidy.rsplit('.').next().unwrap_or_default();
         let known = self
