@@ -37,11 +37,14 @@ choices! {
 
 impl Rotation {
     pub(crate) fn given(self) -> Option<Orientation> {
-        let turns = [Self::None, Self::Right, Self::Half, Self::Left];
-        (0..)
-            .zip(turns)
-            .find(|(_, turn)| *turn == self)
-            .map(|(quarters, _)| Orientation::clockwise(quarters))
+        let quarters = match self {
+            Self::Auto => return None,
+            Self::None => 0,
+            Self::Right => 1,
+            Self::Half => 2,
+            Self::Left => 3,
+        };
+        Some(Orientation::clockwise(quarters))
     }
 }
 

@@ -1,7 +1,6 @@
 //! What is to be done to which shots, and where they are cut. Every job reads it.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -165,6 +164,11 @@ impl Fingerprint {
 }
 
 impl Shot {
+    /// A name's control characters would command the terminal.
+    pub fn printable_name(&self) -> String {
+        self.name.replace(char::is_control, "?")
+    }
+
     fn cut(&mut self, size: u64, known_length: Option<u64>, setup: &Setup) -> Result<()> {
         let files = input::pattern_of(&self.source).map(|pattern| pattern.files());
         self.length = match (&files, known_length) {

@@ -43,8 +43,7 @@ impl Status {
             } else {
                 failure.map_or(State::Unfinished, State::Failed)
             };
-            // A name's control characters would command the terminal.
-            let name = shot.name.replace(char::is_control, "?");
+            let name = shot.printable_name();
             Row { name, frames: shot.length, chunks: [all - missing.len(), all], state }
         };
         Self(plan.shots.iter().map(row).collect())

@@ -29,6 +29,12 @@ fn stored(name: &str, bytes: &[u8]) -> (TempDir, PathBuf) {
     (folder, path)
 }
 
+/// A model's checksum is put right, as anyone could.
+fn stored_model(body: &[u8]) -> (TempDir, PathBuf) {
+    let marked = [b"OWLFERNS", body].concat();
+    stored("model", &[&marked[..], &crc32fast::hash(&marked).to_le_bytes()].concat())
+}
+
 /// Settings that are accepted come back the same from their own text, as a farm's plan stores it.
 pub fn settings(bytes: &[u8]) {
     let Some(text) = files::decoded(bytes) else { return };
@@ -73,13 +79,11 @@ pub fn streams(bytes: &[u8]) {
     }
 }
 
-/// A model that opens can be looked for. Its checksum is put right, as anyone could.
+/// A model that opens can be looked for.
 pub fn models(bytes: &[u8]) {
     static FRAME: LazyLock<Frame> =
         LazyLock::new(|| Scene::new(Size(320, 180)).frame(0, &CPU).expect("the scene renders"));
-    let body = [b"OWLFERNS", bytes].concat();
-    let (_folder, path) =
-        stored("model", &[&body[..], &crc32fast::hash(&body).to_le_bytes()].concat());
+    let (_folder, path) = stored_model(bytes);
     let mut settings = Settings::default();
     (settings.enhance.enabled, settings.matching.targets) =
         (true, vec![path.to_string_lossy().into()]);

@@ -144,9 +144,7 @@ fn models_survive_damage() {
     // The smallest that can be, so that damage reaches every section.
     let header = [1_u32, 2, 2, 2, 2, 1, 1, 1, 1].map(u32::to_le_bytes).concat();
     let opens = |body: &Vec<u8>| {
-        let body = [b"OWLFERNS", &body[..]].concat();
-        let (_folder, path) =
-            stored("model", &[&body[..], &crc32fast::hash(&body).to_le_bytes()].concat());
+        let (_folder, path) = stored_model(body);
         crate::planar::Target::open(&path, &CPU, &params).is_ok()
     };
     let smallest =

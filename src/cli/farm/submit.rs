@@ -93,11 +93,13 @@ impl Submit {
             false => Yard::claim(&folder).map(|(yard, lock)| (yard, Some(lock)))?,
         };
         let earlier = yard.plan()?;
-        // With --local, a Slurm that does not answer is no obstacle.
-        let mut under_way = earlier.iter().map(|plan| jobs_under_way(&yard, plan));
-        if let Some(jobs) =
-            under_way.find(|jobs| jobs.is_ok() || slurm.is_some()).transpose()?.flatten()
+        let under_way = match earlier.as_ref().map_or(Ok(None), |plan| jobs_under_way(&yard, plan))
         {
+            // With --local, a Slurm that does not answer is no obstacle.
+            Err(_) if slurm.is_none() => None,
+            answer => answer?,
+        };
+        if let Some(jobs) = under_way {
             let cure = "wait for them, or use `owlight farm cancel`";
             return Err(Error::Media(format!("{jobs} for {}; {cure}", folder.display())));
         }
@@ -190,7 +192,7 @@ fn run_here(yard: &Yard, plan: &Plan, tasks: &[usize], at_once: u32) -> Result<(
     let work = || -> std::io::Result<()> {
         while let Some((&task, place)) = { locked(&queue).next() } {
             let chunk = &chunks[task];
-            let name = chunk.shot.name.replace(char::is_control, "?");
+            let name = chunk.shot.printable_name();
             tell(format_args!("[{place}/{}] {name}, frames {}", tasks.len(), chunk.label()));
             let log = File::create(yard.work().join(format!("logs/local_{task}.log")))?;
             let mut command = Command::new(std::env::current_exe()?);

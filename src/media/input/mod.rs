@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use self::excerpt::Excerpt;
+use self::intake::Flow;
 use self::live::Live;
 pub(crate) use self::presenter::Storage;
 pub(crate) use self::producer::Producer;
@@ -96,7 +97,7 @@ pub(crate) fn read_packets(
     setup: &Setup,
     mut take: impl FnMut(Packet) -> Result<()>,
 ) -> Result<()> {
-    let mut video = Video::file(path, peek(path)?.buffer(), false, setup)?;
+    let mut video = Video::file(path, peek(path)?.buffer(), Flow::Packets, setup)?;
     loop {
         match video.next(Duration::from_secs(1))? {
             Next::Packet(packet) => take(packet)?,
@@ -159,7 +160,7 @@ fn open_pipeline(name: &str, pipeline: live::Custom, setup: &Setup) -> Result<Bo
     if pipeline.is_live(&shown)? {
         return live(name, pipeline, setup);
     }
-    Ok(Box::new(Video::open(&shown, Box::new(move || pipeline.build()), true, setup)?))
+    Ok(Box::new(Video::open(&shown, Box::new(move || pipeline.build()), Flow::File, setup)?))
 }
 
 /// A video, a still or a sequence. A file's kind is told by its content.
@@ -195,7 +196,7 @@ fn open_file(path: &Path, setup: &Setup, container: &mut Container) -> Result<Bo
             return Ok(Box::new(source?));
         }
     }
-    Ok(Box::new(Video::file(path, start, true, setup)?))
+    Ok(Box::new(Video::file(path, start, Flow::File, setup)?))
 }
 
 /// Opens a file, with its first bytes in the buffer.

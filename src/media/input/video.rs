@@ -21,8 +21,7 @@ type Head = Box<dyn Fn() -> Result<gst::Element>>;
 pub(super) struct Video {
     name: PathBuf,
     head: Head,
-    /// Whether it gives pictures, or packets alone.
-    decodes: bool,
+    flow: Flow,
     setup: Setup,
     playback: Playback,
     fps: [u32; 2],
@@ -41,7 +40,7 @@ struct Playback {
 
 impl Video {
     /// `start` is the file's first bytes.
-    pub fn file(path: &Path, start: &[u8], decodes: bool, setup: &Setup) -> Result<Self> {
+    pub fn file(path: &Path, start: &[u8], flow: Flow, setup: &Setup) -> Result<Self> {
         let location =
             path.to_str().ok_or_else(|| Error::reading(path, "its name is not UTF-8"))?;
         let (location, is_transport_stream) =
@@ -51,15 +50,15 @@ impl Video {
             file.set_property("location", &location);
             if is_transport_stream { clock_gaps::bridge(file) } else { Ok(file) }
         };
-        Self::open(path, Box::new(head), decodes, setup)
+        Self::open(path, Box::new(head), flow, setup)
     }
 
-    pub fn open(name: &Path, head: Head, decodes: bool, setup: &Setup) -> Result<Self> {
-        let playback = Playback::start(name, &head()?, decodes, setup)?;
+    pub fn open(name: &Path, head: Head, flow: Flow, setup: &Setup) -> Result<Self> {
+        let playback = Playback::start(name, &head()?, flow, setup)?;
         Ok(Self {
             name: name.to_owned(),
             head,
-            decodes,
+            flow,
             setup: setup.clone(),
             playback,
             fps: [0, 1],
@@ -69,22 +68,17 @@ impl Video {
     }
 
     fn play_again(&mut self) -> Result<()> {
-        Playback::start(&self.name, &(self.head)()?, self.decodes, &self.setup)
+        Playback::start(&self.name, &(self.head)()?, self.flow, &self.setup)
             .map(|playback| self.playback = playback)
     }
 }
 
 impl Playback {
-    fn start(name: &Path, head: &gst::Element, decodes: bool, setup: &Setup) -> Result<Self> {
+    fn start(name: &Path, head: &gst::Element, flow: Flow, setup: &Setup) -> Result<Self> {
         let mailbox = Mailbox::new(READ_AHEAD, WhenFull::Wait);
         let closer = mailbox.clone();
         let pipeline = Pipeline::waking(move || closer.close())?;
-        let intake = Intake::new(
-            &pipeline,
-            setup,
-            if decodes { Flow::File } else { Flow::Packets },
-            mailbox.clone(),
-        );
+        let intake = Intake::new(&pipeline, setup, flow, mailbox.clone());
         pipeline.chain(&[head])?;
         intake.attach_whole(head)?;
         let playback = Self { mailbox, intake, pipeline, packets: BTreeMap::new() };
@@ -167,7 +161,7 @@ mod tests {
         let head = || {
             crate::media::bus::parse("videotestsrc num-buffers=9 ! jpegenc", gst::PadDirection::Src)
         };
-        let mut video = Video::open(Path::new("test"), Box::new(head), true, &setup).unwrap();
+        let mut video = Video::open(Path::new("test"), Box::new(head), Flow::File, &setup).unwrap();
         let (mut numbers, mut packets) = (Vec::new(), 0);
         loop {
             match video.next(Duration::from_secs(1)).unwrap() {
