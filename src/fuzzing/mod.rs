@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use clap::ValueEnum;
 use tempfile::TempDir;
 
+use crate::media::h26x::{Codec, Headers};
 use crate::media::input::{clock_gaps, live, truncation};
 use crate::media::pattern::Pattern;
 use crate::media::{Address, Setup, volume, y4m};
@@ -67,10 +68,16 @@ pub fn names(bytes: &[u8]) {
     }
 }
 
-/// Datagrams, and the starts of files.
+/// Datagrams, packets of video, and the starts of files.
 pub fn streams(bytes: &[u8]) {
     live::sniff::sniff(bytes);
     truncation::inspect(bytes, Cursor::new(bytes));
+    for codec in [Codec::H264, Codec::H265] {
+        for record in [None, Some(bytes)] {
+            let headers = Headers { codec, record, packet: bytes };
+            let _ = (headers.is_entry(), headers.is_full_range());
+        }
+    }
     assert!(clock_gaps::bridged(bytes, &mut Default::default()).len() >= bytes.len());
     if let Ok(format) = y4m::parse(&String::from_utf8_lossy(bytes)) {
         let layout = y4m::layout(&format);

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::MatchParams;
+use crate::media::h26x::tests::ornate_parameters;
 use crate::media::output::Guard;
 
 /// Text and bytes at which parsers go wrong.
@@ -131,6 +132,8 @@ fn streams_survive_damage() {
         b"\x1a\x45\xdf\xa3\x81\0\x18\x53\x80\x67\xff\x1f\x43\xb6\x75\xff\xa3\x40\x02ab".to_vec(),
         [&b"\x06\x0e\x2b\x34"[..], &[2; 12], &[0x83], &[0; 60]].concat(),
         b"YUV4MPEG2 W16 H10 F30000:1001 It A4:3 C422p10 XCOLORRANGE=FULL\n".to_vec(),
+        ornate_parameters(Codec::H264, true),
+        ornate_parameters(Codec::H265, true),
     ];
     exercise("streams", streams, 20_000, &seeds);
 }

@@ -30,15 +30,19 @@ pub fn info_of_caps(caps: &gst::CapsRef) -> Option<VideoInfo> {
         .get::<&str>("colorimetry")
         .ok()
         .and_then(|text| text.parse::<VideoColorimetry>().ok());
-    let kept = info.colorimetry();
     match stated.map(|stated| stated.range()) {
-        Some(range @ VideoColorRange::Range0_255) if range != kept.range() => {
-            let colorimetry =
-                VideoColorimetry::new(range, kept.matrix(), kept.transfer(), kept.primaries());
-            VideoInfo::builder_from_info(&info).colorimetry(&colorimetry).build().ok()
-        }
+        Some(VideoColorRange::Range0_255) => in_full_range(info),
         _ => Some(info),
     }
+}
+
+pub(super) fn in_full_range(info: VideoInfo) -> Option<VideoInfo> {
+    let (full, own) = (VideoColorRange::Range0_255, info.colorimetry());
+    if own.range() == full {
+        return Some(info);
+    }
+    let colorimetry = VideoColorimetry::new(full, own.matrix(), own.transfer(), own.primaries());
+    VideoInfo::builder_from_info(&info).colorimetry(&colorimetry).build().ok()
 }
 
 /// The format that negotiated caps describe.

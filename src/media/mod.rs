@@ -7,6 +7,7 @@ mod convert;
 pub(crate) mod elements;
 pub(crate) mod exr;
 pub mod gst_cuda;
+pub(crate) mod h26x;
 pub(crate) mod input;
 pub(crate) mod join;
 mod light;

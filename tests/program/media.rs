@@ -65,6 +65,22 @@ fn rate_aspect_depth_and_colour_tags_carry_over() {
 }
 
 #[test]
+fn the_range_is_the_bitstreams_whatever_the_decoder_says() {
+    let shop = Workshop::new();
+    let tagged = "-colorspace bt709 -color_primaries bt709 -color_trc bt709";
+    let hevc = format!("-c:v libx265 -x265-params log-level=none {tagged}");
+    for (name, options) in [("a.ts", "-c:v libx264"), ("a.mp4", tagged), ("b.mp4", &hevc)] {
+        for (pixels, range) in [("yuvj420p", "pc"), ("yuv420p", "tv")] {
+            shop.clip(name, 3, &format!("-pix_fmt {pixels} -color_range {range} -bf 0 {options}"));
+            // Like NVDEC, this decoder passes on no range of its own.
+            let mut run = shop.command(&format!("run {name} {UNTOUCHED} -o out.y4m"));
+            succeed(run.env("GST_PLUGIN_FEATURE_RANK", "openh264dec:MAX"));
+            assert_eq!(shop.inspect("out.y4m", "stream=color_range"), [range], "{name}");
+        }
+    }
+}
+
+#[test]
 fn uneven_timestamps_are_kept() {
     let shop = Workshop::new();
     shop.clip("in.mkv", 8, "-vf setpts=N*N+N -vsync passthrough");

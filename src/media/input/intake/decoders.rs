@@ -2,7 +2,6 @@
 
 use gst::glib;
 use gst::prelude::*;
-use gst_video::{VideoColorRange, VideoColorimetry};
 
 use super::{Flow, Intake};
 use crate::engine::Codecs;
@@ -77,9 +76,6 @@ pub(super) fn govern(intake: &Intake, decodebin: &gst::Element) {
             timed.restart_stopwatch();
             gst::PadProbeReturn::Ok
         });
-        if factory.name().starts_with("avdec_h26") {
-            trust_the_bitstreams_range(&pad);
-        }
         if shared.flow == Flow::Live {
             hold_no_frames(element);
         }
@@ -117,31 +113,4 @@ fn hold_no_frames(decoder: &gst::Element) {
             decoder.set_property_from_str(property, value);
         }
     }
-}
-
-/// The MP4 demuxer of GStreamer 1.22 misreads the full-range flag, and decoders believe it. Where
-/// it states no range, they take the bitstream's.
-fn trust_the_bitstreams_range(decoder_input: &gst::Pad) {
-    let without_range = |event: &gst::Event| {
-        let gst::EventView::Caps(event) = event.view() else { return None };
-        let mut caps = event.caps_owned();
-        let stated: VideoColorimetry =
-            caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()?;
-        let open = VideoColorimetry::new(
-            VideoColorRange::Unknown,
-            stated.matrix(),
-            stated.transfer(),
-            stated.primaries(),
-        );
-        caps.make_mut().set("colorimetry", open.to_string());
-        (stated.range() == VideoColorRange::Range16_235).then(|| gst::event::Caps::new(&caps))
-    };
-    decoder_input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
-        if let Some(event) = probe.event_mut()
-            && let Some(changed) = without_range(event)
-        {
-            *event = changed;
-        }
-        gst::PadProbeReturn::Ok
-    });
 }

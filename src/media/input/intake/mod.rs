@@ -20,6 +20,7 @@ use gst::prelude::*;
 
 use crate::engine::Codecs;
 use crate::media::bus::{self, Ending, Failure, Pipeline};
+use crate::media::h26x::Headers;
 use crate::media::packet::{Packet, Track, media_type};
 use crate::media::{Picture, Setup, buffer, elements};
 use crate::{Error, Format, PixelFormat, Result, locked};
@@ -67,6 +68,9 @@ struct Shared {
     busy_since: Mutex<Instant>,
     hardware_decoder: Mutex<Option<String>>,
     has_decoded: AtomicBool,
+    /// What the bitstream says. GStreamer's MP4 demuxer misreads the range, and its
+    /// parsers and NVDEC drop that of a stream whose colours have no other tag.
+    is_full_range: AtomicBool,
 }
 
 impl Intake {
@@ -90,6 +94,7 @@ impl Intake {
             busy_since: Mutex::new(Instant::now()),
             hardware_decoder: Mutex::default(),
             has_decoded: AtomicBool::new(false),
+            is_full_range: AtomicBool::new(false),
         }))
     }
 
@@ -232,6 +237,9 @@ impl Intake {
             if let Some(packet) = packet.filter(|packet| media_type(&packet.caps) != "video/x-raw")
             {
                 shared.video_time.store(packet.pts, Ordering::Relaxed);
+                if packet.is_keyframe() {
+                    shared.note_range(&packet);
+                }
                 shared.receiver.packet(packet);
             }
             gst::PadProbeReturn::Ok
@@ -267,6 +275,12 @@ impl Shared {
 
     fn restart_stopwatch(&self) -> Instant {
         std::mem::replace(&mut locked(&self.busy_since), Instant::now())
+    }
+
+    fn note_range(&self, Packet { caps, buffer, .. }: &Packet) {
+        if let Some(is_full) = Headers::read(caps, buffer, |headers| headers.is_full_range()) {
+            self.is_full_range.store(is_full, Ordering::Relaxed);
+        }
     }
 
     fn packet_at(&self, pad: &gst::Pad, track: Track, buffer: &gst::Buffer) -> Option<Packet> {

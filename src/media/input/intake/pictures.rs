@@ -7,12 +7,12 @@ use gst::prelude::*;
 use gst_video::prelude::*;
 use gst_video::{VideoBufferFlags, VideoFieldOrder, VideoInfo, VideoInterlaceMode};
 
-use super::{Intake, backlog};
+use super::{Intake, Shared, backlog};
 use crate::frame::{FirstField, Orientation};
 use crate::media::input::Storage;
 use crate::media::timeline::Timeline;
 use crate::media::{Picture, buffer, pinned};
-use crate::{Device, Error, Result};
+use crate::{Error, Result};
 
 pub(super) fn deliver(intake: &Intake, sink: &gst_app::AppSink) {
     sink.set_caps(Some(&intake.0.wanted_caps()));
@@ -42,8 +42,7 @@ pub(super) fn deliver(intake: &Intake, sink: &gst_app::AppSink) {
                 .and_then(|pad| tagged_orientation(&pad))
                 .unwrap_or_default();
         }
-        let picture =
-            picture_of(&sample, &shared.setup.device, number, orientation, &mut timeline, began);
+        let picture = picture_of(&sample, shared, number, orientation, &mut timeline, began);
         let picture = picture.map_err(|error| intake.fail(error));
         shared.has_decoded.store(true, Ordering::Relaxed);
         decoded += 1;
@@ -56,13 +55,16 @@ pub(super) fn deliver(intake: &Intake, sink: &gst_app::AppSink) {
 
 fn picture_of(
     sample: &gst::Sample,
-    device: &Device,
+    shared: &Shared,
     number: u64,
     orientation: Orientation,
     timeline: &mut Timeline,
     began: Instant,
 ) -> Result<Picture> {
-    let info = sample.caps().and_then(buffer::info_of_caps);
+    let mut info = sample.caps().and_then(buffer::info_of_caps);
+    if shared.is_full_range.load(Ordering::Relaxed) {
+        info = info.and_then(buffer::in_full_range);
+    }
     let (info, buffer) = info
         .zip(sample.buffer_owned())
         .ok_or_else(|| Error::Media("the decoder gave no picture".into()))?;
@@ -70,8 +72,11 @@ fn picture_of(
     let pts = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
     let (duration, arrival) = (buffer.duration(), backlog::arrival_of(&buffer));
     let storage = Storage { orientation, first_field: first_field(&info, buffer.video_flags()) };
-    let mut picture =
-        Picture::numbered(buffer::to_frame_for(device, buffer, &info)?, number, began);
+    let mut picture = Picture::numbered(
+        buffer::to_frame_for(&shared.setup.device, buffer, &info)?,
+        number,
+        began,
+    );
     let stamp = &mut picture.stamp;
     stamp.duration = duration.map(Duration::from).or(stamp.duration);
     stamp.pts = timeline.place(pts.map(Duration::from), stamp.duration);

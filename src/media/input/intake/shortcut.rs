@@ -11,7 +11,7 @@ use gst::prelude::*;
 
 use super::DISCARD;
 use crate::locked;
-use crate::media::packet::media_type;
+use crate::media::h26x::Headers;
 
 /// No frame is shown before one that lies this many packets earlier.
 const MOST_REORDERED: usize = 16;
@@ -120,43 +120,15 @@ fn is_shown(pad: &gst::Pad, buffer: &gst::Buffer) -> bool {
 /// The parsers' own flag will not do, since they set it on any intra frame.
 fn is_entry(caps: &gst::Caps, buffer: &gst::Buffer) -> Option<bool> {
     let text = |field| caps.structure(0).and_then(|caps| caps.get::<&str>(field).ok());
-    let (kind_of, entries, parameter_set, length_at): (fn(u8) -> u8, _, _, _) =
-        match media_type(caps) {
-            "video/x-h264" => (|header| header & 31, 5..=5, 7, 4),
-            "video/x-h265" => (|header| header >> 1 & 63, 16..=21, 33, 21),
-            _ => return None,
-        };
     if text("alignment") != Some("au")
         || text("interlace-mode").is_some_and(|mode| mode != "progressive")
     {
         return None;
     }
-    if buffer.flags().contains(gst::BufferFlags::DELTA_UNIT) {
-        return Some(false);
-    }
-    let bytes = buffer.map_readable().ok()?;
-    let headers = match caps.structure(0)?.get::<gst::Buffer>("codec_data") {
-        Ok(setup) => headers_behind_lengths(
-            &bytes,
-            1 + usize::from(setup.map_readable().ok()?.get(length_at)? & 3),
-        ),
-        Err(_) => {
-            bytes.windows(4).filter(|four| four[..3] == [0, 0, 1]).map(|four| four[3]).collect()
-        }
-    };
-    let kinds: Vec<_> = headers.into_iter().map(kind_of).collect();
-    let has_parameters =
-        matches!(text("stream-format"), Some("avc" | "hvc1")) || kinds.contains(&parameter_set);
-    Some(has_parameters && kinds.iter().any(|kind| entries.contains(kind)))
-}
-
-/// The first byte of each unit, where each is preceded by its length.
-fn headers_behind_lengths(mut rest: &[u8], length_bytes: usize) -> Vec<u8> {
-    let mut headers = Vec::new();
-    while let Some((length, units)) = rest.split_at_checked(length_bytes) {
-        headers.extend(units.first());
-        let length = length.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
-        rest = units.get(length..).unwrap_or_default();
-    }
-    headers
+    let is_intra = !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
+    let caps_have_parameters = matches!(text("stream-format"), Some("avc" | "hvc1"));
+    Headers::read(caps, buffer, |headers| {
+        let has_parameters = caps_have_parameters || headers.brings_parameters();
+        Some(is_intra && has_parameters && headers.is_entry())
+    })
 }

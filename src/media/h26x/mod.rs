@@ -1,0 +1,126 @@
+//! What the headers in a packet of H.264 or H.265 say, where GStreamer does not pass that on.
+
+mod sequence;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use super::packet::media_type;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Codec {
+    H264,
+    H265,
+}
+
+/// The kinds of unit that matter here.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The sequence parameter set.
+    Parameters,
+    /// A slice of a picture at which a decoder can start.
+    Entry,
+    Slice,
+    Other,
+}
+
+impl Codec {
+    fn kind(self, unit: &[u8]) -> Kind {
+        let header = unit.first().copied().unwrap_or(0xff);
+        match (self, header & 31, header >> 1) {
+            (Self::H264, 7, _) | (Self::H265, _, 33) => Kind::Parameters,
+            (Self::H264, 5, _) | (Self::H265, _, 16..=21) => Kind::Entry,
+            (Self::H264, 1..=4, _) | (Self::H265, _, 0..=31) => Kind::Slice,
+            _ => Kind::Other,
+        }
+    }
+}
+
+pub(crate) struct Headers<'a> {
+    pub codec: Codec,
+    /// The container's `avcC` or `hvcC` box. With one, units have lengths and not start codes.
+    pub record: Option<&'a [u8]>,
+    pub packet: &'a [u8],
+}
+
+impl<'a> Headers<'a> {
+    /// Nothing for another codec.
+    pub fn read<T>(
+        caps: &gst::Caps,
+        buffer: &gst::Buffer,
+        question: impl FnOnce(&Headers) -> Option<T>,
+    ) -> Option<T> {
+        let codec = match media_type(caps) {
+            "video/x-h264" => Codec::H264,
+            "video/x-h265" => Codec::H265,
+            _ => return None,
+        };
+        let record = caps.structure(0)?.get::<&gst::BufferRef>("codec_data").ok();
+        let record = record.map(gst::BufferRef::map_readable).transpose().ok()?;
+        let packet = buffer.map_readable().ok()?;
+        question(&Headers { codec, record: record.as_deref(), packet: &packet })
+    }
+
+    pub fn is_entry(&self) -> bool {
+        self.leading_units().last().is_some_and(|unit| self.codec.kind(unit) == Kind::Entry)
+    }
+
+    pub fn brings_parameters(&self) -> bool {
+        self.parameters_in(self.leading_units()).is_some()
+    }
+
+    /// By the packet's own parameters, or else by the container's; nothing if there are none.
+    pub fn is_full_range(&self) -> Option<bool> {
+        let own = self.parameters_in(self.leading_units());
+        let parameters = own.or_else(|| self.parameters_in(self.recorded_units()?))?;
+        sequence::is_full_range(self.codec, parameters)
+    }
+
+    fn parameters_in(&self, units: Vec<&'a [u8]>) -> Option<&'a [u8]> {
+        units.into_iter().find(|unit| self.codec.kind(unit) == Kind::Parameters)
+    }
+
+    /// The packet's units up to and with its first slice. They may run on past their ends.
+    fn leading_units(&self) -> Vec<&'a [u8]> {
+        let length_at = if self.codec == Codec::H264 { 4 } else { 21 };
+        let length_bytes = self.record.and_then(|record| Some(1 + (record.get(length_at)? & 3)));
+        let (mut units, mut rest) = (Vec::new(), self.packet);
+        while let Some(unit) = match length_bytes {
+            Some(length_bytes) => take_counted(&mut rest, length_bytes.into()),
+            None => skip_start_code(&mut rest),
+        } {
+            units.push(unit);
+            if matches!(self.codec.kind(unit), Kind::Entry | Kind::Slice) {
+                break;
+            }
+        }
+        units
+    }
+
+    fn recorded_units(&self) -> Option<Vec<&'a [u8]>> {
+        if self.codec == Codec::H264 {
+            return Some(vec![take_counted(&mut self.record?.get(6..)?, 2)?]);
+        }
+        let (mut units, mut rest) = (Vec::new(), self.record?.get(22..)?);
+        for _ in 0..take_number(&mut rest, 1)? {
+            let _kind = take_number(&mut rest, 1)?;
+            for _ in 0..take_number(&mut rest, 2)? {
+                units.push(take_counted(&mut rest, 2)?);
+            }
+        }
+        Some(units)
+    }
+}
+
+fn take_number(rest: &mut &[u8], bytes: usize) -> Option<usize> {
+    Some(rest.split_off(..bytes)?.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
+}
+
+fn take_counted<'a>(rest: &mut &'a [u8], length_bytes: usize) -> Option<&'a [u8]> {
+    let length = take_number(rest, length_bytes)?;
+    rest.split_off(..length)
+}
+
+fn skip_start_code<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    *rest = &rest[rest.windows(3).position(|three| three == [0, 0, 1])? + 3..];
+    Some(rest)
+}
