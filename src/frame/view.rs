@@ -106,6 +106,13 @@ impl<'a> Band<'a> {
         &mut self.planes[plane][start..start + self.strides[plane]]
     }
 
+    /// Rows `top` and `top + 1` of the first plane.
+    pub fn luma_rows(&mut self, top: usize) -> [&mut [u8]; 2] {
+        let stride = self.strides[0];
+        let both = &mut self.planes[0][(top - self.rows.start) * stride..][..2 * stride];
+        both.split_at_mut(stride).into()
+    }
+
     /// Passes the 2 × 2 pixels from an even (left, top) through `change`. Subsampled chroma becomes
     /// the mean of its block, and at an odd edge the last pixel stands in for its neighbour.
     pub fn update_quad(

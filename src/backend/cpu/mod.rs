@@ -1,10 +1,12 @@
 //! SIMD dispatch, and the sharing of rows among threads.
 
+mod blocks;
 mod rgb;
 mod rows;
 mod upsample;
 mod window;
 
+pub(crate) use blocks::{Blocks, has_blocks, map_blocks};
 use fearless_simd::Level;
 use rayon::prelude::*;
 pub(crate) use rows::{Row, load_chroma, load_luma, load_row, map_frame};

@@ -195,6 +195,17 @@ pub(crate) fn load_row(simd: Simd, view: &View, y: usize, row: &mut Row) {
     }
 }
 
+pub(super) fn store_component(
+    simd: Simd,
+    band: &mut Band,
+    component: usize,
+    y: usize,
+    values: &[f32],
+) {
+    let (packing, coding) = (band.format.packing(), band.coding);
+    pack(simd, packing, coding, component, values, band.row(packing.fields[component].plane, y));
+}
+
 /// Stores the one or two rows from `y` that share their chroma, and spoils them.
 fn store_rows(simd: Simd, band: &mut Band, y: usize, rows: &mut [Row]) {
     let (packing, coding) = (band.format.packing(), band.coding);
@@ -202,10 +213,8 @@ fn store_rows(simd: Simd, band: &mut Band, y: usize, rows: &mut [Row]) {
         return rgb::store(simd, packing, coding, &mut rows[0], band.row(0, y));
     }
     let chroma_width = band.format.chroma_size().0;
-    let mut store = |component: usize, y: usize, values: &[f32]| {
-        let Field { plane, .. } = packing.fields[component];
-        pack(simd, packing, coding, component, values, band.row(plane, y));
-    };
+    let mut store =
+        |component, y, values: &[f32]| store_component(simd, band, component, y, values);
     if packing.model == Model::Rgb {
         yuv_to_rgb(simd, coding, &mut rows[0]);
     }

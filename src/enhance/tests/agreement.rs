@@ -127,6 +127,18 @@ fn every_mode_and_size() {
     }
 }
 
+/// The CPU has a route of its own for these, if the sides are even, and another for whole cells.
+#[test]
+fn blocks_of_every_kind() {
+    use PixelFormat::{I420, Nv12, Nv21, Yv12};
+    let params =
+        EnhanceParams { mode: EnhanceMode::Msr, strength: 0.8, split: 0.3, ..Default::default() };
+    for (pixels, width, height) in [(Nv12, 140, 36), (Nv21, 70, 20), (I420, 76, 24), (Yv12, 2, 2)] {
+        let format = Format { full_range: pixels == I420, ..Format::new(pixels, width, height) };
+        check(&format, &params, &Mask::default());
+    }
+}
+
 #[test]
 fn other_settings() {
     let (format, mask) =
