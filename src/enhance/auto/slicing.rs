@@ -42,8 +42,9 @@ vectorised! {
             for x in 0..RUN {
                 (bins[x], above[x]) = light::bins_around(depths[x]);
             }
-            let (least, most) = bins.iter().fold((i32::MAX, 0), |(least, most), &bin| (bin.min(least), bin.max(most)));
-            for bin in least..most + 2 {
+            // A set of bits, since the search for the least and the greatest does not vectorise.
+            let held = bins.iter().fold(0_u32, |held, &bin| held | 3 << (bin & 31));
+            for bin in held.trailing_zeros() as i32..32 - held.leading_zeros() as i32 {
                 let (left, right) = (tiles[*first][bin as usize % BINS], tiles[*second][bin as usize % BINS]);
                 for x in 0..RUN {
                     let value = lerp(left, right, shares[x]);
