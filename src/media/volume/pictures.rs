@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{Geometry, Loaded, peek, tiff};
 use crate::frame::{Extent, Model, Sample, Shape, Sides, Volume};
 use crate::media::convert::convert;
-use crate::media::input;
+use crate::media::input::{self, Excerpt};
 use crate::media::{Picture, Setup, Stamp};
 use crate::{Error, Frame, PixelFormat, Result, memory};
 
@@ -121,58 +121,40 @@ pub fn read_clip(
     setup: &Setup,
     admit: &dyn Fn(Shape) -> Result<()>,
 ) -> Result<Loaded> {
-    let mut source = input::open(path, setup)?;
-    if source.reception().is_some() && range.as_ref().is_none_or(|range| *range.end() == u64::MAX) {
-        return Err(Error::Usage(format!(
-            "{} never ends; choose frames with --range",
-            path.display()
-        )));
+    let frames = range.unwrap_or(0..=u64::MAX);
+    let (first, last) = (*frames.start(), *frames.end());
+    let mut setup = setup.clone();
+    setup.excerpt = Some(Excerpt { warm_from: first, frames });
+    let mut source = input::open(path, &setup)?;
+    if source.reception().is_some() && last == u64::MAX {
+        let name = source.name().display();
+        return Err(Error::Usage(format!("{name} never ends; choose frames with --range")));
     }
-    let (first, last) = range.clone().unwrap_or(0..=u64::MAX).into_inner();
-    let (mut loaded, mut start, mut seen) = (None::<Loaded>, Duration::ZERO, 0);
-    while seen <= last
+    let Some(Picture { frame, stamp }) = source.next_picture()? else {
+        let count = source.last().map_or(0, |last| last + 1);
+        return Err(Error::reading(
+            path,
+            format!("it has {count} frames, and so no frame {first}"),
+        ));
+    };
+    let (mut volume, format, start) = (slice_of(&frame)?, *frame.format(), stamp.pts);
+    let end = [source.length(), last.checked_add(1)].into_iter().flatten().min().unwrap_or(0);
+    make_room(path, &volume, end.saturating_sub(first).max(1) as usize)?;
+    // A video's length is only an estimate.
+    admit([format.width, format.height, Extent::MAX_SIDE])?;
+
+    let timed =
+        |stamp: Stamp| (stamp.number, Some((stamp.pts.saturating_sub(start), stamp.duration)));
+    let mut frames = vec![timed(stamp)];
+    while frames[frames.len() - 1].0 < last
         && let Some(Picture { frame, stamp }) = source.next_picture()?
     {
-        seen += 1;
-        if seen <= first {
-            continue;
-        }
-        let (slice, format) = (slice_of(&frame)?, frame.format());
-        let loaded = match &mut loaded {
-            Some(loaded) => append(&mut loaded.volume, slice)
-                .map(|()| loaded)
-                .map_err(|cause| Error::reading(path, cause))?,
-            None => {
-                let end = source.length().or(last.checked_add(1)).unwrap_or(0);
-                make_room(
-                    path,
-                    &slice,
-                    end.min(last.saturating_add(1)).saturating_sub(first).max(1) as usize,
-                )?;
-                // A video's length is only an estimate.
-                admit([format.width, format.height, Extent::MAX_SIDE])?;
-                let timing = Timing {
-                    fps: format.fps,
-                    pixel_aspect: format.pixel_aspect,
-                    frames: Vec::new(),
-                };
-                start = stamp.pts;
-                loaded.insert(Loaded {
-                    geometry: Geometry::spaced(slice.spacing),
-                    volume: slice,
-                    timing,
-                })
-            }
-        };
-        loaded
-            .timing
-            .frames
-            .push((seen - 1, Some((stamp.pts.saturating_sub(start), stamp.duration))));
+        append(&mut volume, slice_of(&frame)?).map_err(|cause| Error::reading(path, cause))?;
+        frames.push(timed(stamp));
     }
-    if last < u64::MAX && (first + 1..=last).contains(&seen) {
-        setup.say(format_args!("warning: {} ends with frame {}", path.display(), seen - 1));
+    if let Some(reached) = source.last().filter(|&reached| reached < last && last < u64::MAX) {
+        setup.say(format_args!("warning: {} ends with frame {reached}", path.display()));
     }
-    loaded.ok_or_else(|| {
-        Error::reading(path, format!("it has {seen} frames, and so no frame {first}"))
-    })
+    let timing = Timing { fps: format.fps, pixel_aspect: format.pixel_aspect, frames };
+    Ok(Loaded { geometry: Geometry::spaced(volume.spacing), volume, timing })
 }
