@@ -20,12 +20,11 @@ pub(crate) fn open_picture(path: &Path) -> Result<DynamicImage> {
         picture.apply_orientation(orientation);
         Ok(picture)
     };
-    let with_palette = |cause| match (&cause, ImageFormat::from_path(path)) {
-        (ImageError::Unsupported(_), Ok(ImageFormat::Tiff)) => std::fs::read(path)
-            .ok()
-            .and_then(tiff_palette::decode)
-            .map(DynamicImage::from)
-            .ok_or(cause),
+    let with_palette = |cause| match &cause {
+        ImageError::Unsupported(what) if what.format_hint() == ImageFormat::Tiff.into() => {
+            let picture = std::fs::read(path).ok().and_then(tiff_palette::decode);
+            picture.map(DynamicImage::from).ok_or(cause)
+        }
         _ => Err(cause),
     };
     decode().or_else(with_palette).map_err(|cause| match cause {

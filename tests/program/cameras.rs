@@ -126,7 +126,8 @@ fn stills_are_turned_by_their_exif_and_palettes_are_looked_up() {
 
     for name in ["palette.png", "palette.bmp", "palette.tif"] {
         shop.clip(name, 1, "-pix_fmt pal8");
-        shop.owlight(&format!("run {name} {UNTOUCHED} -o out.png"));
+        shop.write("nameless", shop.read(name));
+        shop.owlight(&format!("run nameless {UNTOUCHED} -o out.png"));
         assert!(shop.pixels("out.png", "rgb24") == shop.pixels(name, "rgb24"), "{name}");
     }
 }
