@@ -163,12 +163,16 @@ impl Stretch {
         self.started = 1;
     }
 
-    /// Each channel's Retinex output, from black to white.
+    /// A Retinex output, from black to white.
+    #[inline(always)]
+    fn of(&self, output: f32) -> f32 {
+        clamp(0.5 + (output - self.mean) * self.slope, 0.0, 1.0)
+    }
+
     #[inline(always)]
     fn shown(&self, signal: Signal, coding: &Coding, pixel: Yuv, surround: [f32; 3]) -> [f32; 3] {
         let output = signal.retinex(signal.read(coding, pixel), surround);
-        let shown = |at: usize| clamp(0.5 + (output[at] - self.mean) * self.slope, 0.0, 1.0);
-        [shown(0), shown(1), shown(2)]
+        [self.of(output[0]), self.of(output[1]), self.of(output[2])]
     }
 
     #[inline(always)]

@@ -89,11 +89,12 @@ impl Cpu {
 
     fn map_luma_blocks(&self, input: &View, output: &mut [u8]) {
         let Self { simd, ref plan, stretch, .. } = *self;
-        let scratch = || [0; 2].map(|_| Upsampler::new(plan.format.width));
-        cpu::map_blocks(simd, input, output, scratch, |enlarged, top, blocks| {
+        let width = plan.format.width;
+        let scratch = || (vec![0.0; width], [0; 2].map(|_| Upsampler::new(width)));
+        cpu::map_blocks(simd, input, output, scratch, |(signal, enlarged), top, blocks| {
             for ((y, luma), enlarged) in (top..).zip(blocks.luma).zip(&mut *enlarged) {
                 enlarged.load(simd, &self.channels[0].surround, plan.step, plan.step, y);
-                show_luma(simd, stretch, input.coding, luma, &mut enlarged.row);
+                show_luma(simd, stretch, input.coding, luma, signal, &mut enlarged.row);
             }
             let shown = enlarged.each_ref().map(|enlarged| &enlarged.row[..]);
             colour_blocks(simd, plan.common, stretch, input.coding, shown, blocks);
@@ -168,11 +169,18 @@ vectorised! {
         }));
     }
 
-    /// Replaces the surround by what is shown.
-    fn show_luma(stretch: Stretch, coding: Coding, luma: &[u8], surround: &mut [f32]) {
-        for (value, &code) in surround.iter_mut().zip(luma) {
+    /// Replaces the surround by what is shown. As one loop, the chain of dependent operations is
+    /// too long for the processor to overlap with the next pixels'.
+    fn show_luma(stretch: Stretch, coding: Coding, luma: &[u8], signal: &mut [f32], surround: &mut [f32]) {
+        for (value, &code) in signal.iter_mut().zip(luma) {
             let pixel = Yuv { y: coding.value(0, code.into()), u: 0.0, v: 0.0 };
-            *value = stretch.shown(Signal::Luma, &coding, pixel, [*value; 3])[0];
+            *value = Signal::Luma.read(&coding, pixel)[0];
+        }
+        for (output, &value) in surround.iter_mut().zip(&*signal) {
+            *output = Signal::Luma.retinex([value; 3], [*output; 3])[0];
+        }
+        for output in surround {
+            *output = stretch.of(*output);
         }
     }
 
